@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace relight::client {
+
+/// How executors start this application's workers. In `launchers`, `arguments` and `environment`,
+/// "{app}" stands for the folder that holds `files` there.
+struct Program {
+  struct File {
+    /// Relative to "{app}".
+    std::string name;
+    /// On this machine.
+    std::string path;
+    bool executable = false;
+  };
+
+  /// The running program, with the shared libraries that it has loaded beyond the C runtime.
+  static Program this_executable();
+
+  /// Adds, under "lib/", the libraries beyond the C runtime that the loaded module at `path` needs,
+  /// and puts that folder on the workers' library path.
+  void add_libraries_of(const std::string& path);
+
+  std::vector<File> files;
+  /// Tried in order until one can be executed.
+  std::vector<std::string> launchers;
+  std::vector<std::string> arguments;
+  /// As "NAME=value", on top of the executor's own variables less its secrets.
+  std::vector<std::string> environment;
+};
+
+}  // namespace relight::client

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "relight/client/node.hpp"
+#include "relight/client/program.hpp"
+#include "relight/client/settings.hpp"
+
+namespace relight::client {
+
+/// Called on a waiting thread about ten times a second. It may throw, which cancels the job.
+using Interrupt = std::function<void()>;
+
+struct JobSpec {
+  /// A result node that has not been submitted before.
+  NodePtr result;
+  /// Distinct partitions of it; by default all.
+  std::optional<std::vector<Partition>> partitions;
+  JobOptions options;
+  Interrupt interrupt;
+};
+
+struct PartitionResult {
+  Partition partition = 0;
+  std::string bytes;
+};
+
+/// A submitted job. Dropping it cancels the job if that has not ended. Any thread may cancel; one
+/// thread at a time may wait, with either wait() or next(). Both throw JobError if the job fails,
+/// and merge its accumulator updates before they report its end.
+class Job {
+ public:
+  virtual ~Job() = default;
+
+  /// The result of each partition, in the order they were asked for. Until it returns, results
+  /// whose input has changed are replaced unseen.
+  virtual std::vector<std::string> wait() = 0;
+
+  /// Blocks for at least one result, and hands over all that have arrived; empty once all have been
+  /// handed over. If the input of a result that was handed over changes, the job fails.
+  virtual std::vector<PartitionResult> next() = 0;
+
+  virtual void cancel() = 0;
+  virtual bool ended() const = 0;
+  /// Counts the application's jobs from 0.
+  virtual std::uint32_t number() const = 0;
+};
+
+/// Where a driver's messages to the user go, when not to the process's own streams.
+struct Console {
+  /// Called on a background thread.
+  std::function<void(std::string_view text, bool to_stderr)> write;
+  /// Whether it can redraw a line after "\r", as a terminal or a notebook can.
+  bool interactive = false;
+};
+
+/// One application's connection to a cluster: the language-neutral half of a driver. It is safe to
+/// share between threads. Nodes, blobs and jobs may outlive it, and stop().
+class Session {
+ public:
+  /// Joins the cluster, or starts an embedded one. Throws an Error that says why if it cannot.
+  static std::shared_ptr<Session> open(Settings settings, const Program& program,
+                                       Console console = {});
+  virtual ~Session() = default;
+
+  /// Cancels the jobs and frees what the application holds in the cluster. Later jobs fail.
+  virtual void stop() = 0;
+
+  virtual AppId app() const = 0;
+  virtual const Settings& settings() const = 0;
+  virtual std::uint32_t default_parallelism() const = 0;
+
+  /// Nothing is sent until a task asks for it. Throws past limits::blob_bytes.
+  virtual BlobPtr share(std::string bytes) = 0;
+  /// The same for a local file, which is read now.
+  virtual BlobPtr share_file(const std::string& path) = 0;
+
+  /// Nothing is sent until a job needs it. Throws past limits::partitions.
+  virtual NodePtr add(NodeSpec spec) = 0;
+
+  /// Uncaching drops the node's blocks.
+  virtual void set_cached(const NodePtr& node, bool cached) = 0;
+  /// The next job that needs the node first computes and stores all of it, and cuts its lineage.
+  /// With a name, what is stored outlives the application, and a later one with the same program
+  /// and lineage takes it instead of computing.
+  virtual void checkpoint(const NodePtr& node, std::string name = {}) = 0;
+  /// Caches the node, and cuts its lineage once all of it is cached. Losing a block then fails
+  /// jobs.
+  virtual void local_checkpoint(const NodePtr& node) = 0;
+  virtual void set_checkpoint_dir(std::string directory) = 0;
+
+  /// `merge` gets each counted update once, on the thread that waits for the job, in an order that
+  /// does not depend on timing. Ids count from 0. An empty `merge` is never called.
+  virtual AccumulatorId add_accumulator(std::function<void(std::string_view update)> merge) = 0;
+  virtual void remove_accumulator(AccumulatorId id) = 0;
+
+  /// Returns at once, unless checkpoints have to be made first.
+  virtual std::shared_ptr<Job> submit(JobSpec spec) = 0;
+  virtual void cancel_group(std::string_view group) = 0;
+  virtual void cancel_all() = 0;
+};
+
+}  // namespace relight::client

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "relight/core/units.hpp"
+
+namespace relight {
+
+/// How a job is named and scheduled.
+struct JobOptions {
+  std::string description;
+  /// Jobs of a group can be cancelled together.
+  std::string group;
+  /// Pools share the slots by weight, after each has its minimum; within a pool, jobs run in order.
+  /// By default each application has a pool of its own.
+  std::string pool;
+  std::uint32_t pool_weight = 1;
+  std::uint32_t pool_min_share = 0;
+  /// Failures of one task that fail the job. Zero leaves it to the cluster, where it is 4.
+  std::uint32_t max_failures = 0;
+  /// Runs a second copy of a straggling task. Off by default, since tasks may have side effects.
+  bool speculation = false;
+  /// An attempt that runs longer is killed and counts as a failure. Zero for none.
+  Duration task_deadline{};
+};
+
+/// A driver's settings. Each has a variable, named as in RELIGHT_MAX_RESULT_SIZE.
+struct Settings {
+  /// The defaults, overridden by the variables. Throws an Error that names a bad one.
+  static Settings from_environment();
+
+  /// By default, the program's file name.
+  std::string app_name;
+  /// "HOST:PORT" of any planner replica, or several with commas. Empty starts an embedded cluster.
+  std::string planner;
+  std::string key_file;
+  /// How long to look for a planner, at the start and after losing it, before failing.
+  Duration connect_timeout = std::chrono::seconds{5};
+  Duration reconnect_timeout = std::chrono::minutes{5};
+
+  /// Of an embedded cluster. Zero: one slot per core, and the executor's default memory.
+  std::uint32_t slots = 0;
+  std::uint64_t slot_memory = 0;
+  /// Where to look for Relight's programs, after RELIGHT_BIN_DIR and before PATH.
+  std::vector<std::string> program_directories;
+
+  /// Partitions of an operation that has no better guide. Zero: the cluster's slots, at least 2.
+  std::uint32_t default_parallelism = 0;
+  /// Of the results that one job holds in the driver at a time.
+  std::uint64_t max_result_size = 4 * GiB;
+  /// A folder that every executor can reach, or an s3:// prefix. Empty keeps checkpoints in Redis.
+  std::string checkpoint_dir;
+  /// Shows a progress bar, provided that standard error is a terminal.
+  bool progress = true;
+
+  JobOptions job;
+};
+
+}  // namespace relight

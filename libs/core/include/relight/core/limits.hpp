@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+#include "relight/core/units.hpp"
+
+/// Fixed bounds that more than one part enforces. docs/limits.md states those that users meet.
+namespace relight::limits {
+
+inline constexpr std::uint32_t partitions = 1U << 24;
+inline constexpr std::uint64_t record_bytes = 1 * GiB;
+inline constexpr std::uint64_t blob_bytes = 8 * GiB;
+
+/// One frame on a control link. Senders cut long lists into several messages.
+inline constexpr std::uint64_t frame_bytes = 128 * MiB;
+/// The data in one frame on a bulk link, and how many such frames a reader may await.
+inline constexpr std::uint64_t chunk_bytes = 1 * MiB;
+inline constexpr std::uint32_t chunks_in_flight = 4;
+
+/// A node's code or a task's result up to this size travels in control messages.
+inline constexpr std::uint64_t inline_bytes = 32 * KiB;
+/// The accumulator updates of one task.
+inline constexpr std::uint64_t tally_bytes = 16 * MiB;
+/// Longer error texts are cut in the middle.
+inline constexpr std::uint64_t error_bytes = 64 * KiB;
+
+}  // namespace relight::limits

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <variant>
+
+#include "relight/wire/codec.hpp"
+#include "relight/wire/dispatch_generated.h"
+
+namespace relight::wire {
+
+using ToDispatcher = std::variant<PlannerHelloT, StartAppT, EndAppT, SubmitTaskSetT, StopStageT,
+                                  DropNodesT, DropBlocksT, CopyBlocksT, DrainedT>;
+using FromDispatcher = std::variant<RosterT, ExecutorJoinedT, ExecutorLostT, DrainingT,
+                                    ExecutorIdleT, InventoryT, TasksEndedT, TaskSetEndedT,
+                                    BlocksCopiedT, BlocksGoneT, ExecutorLoadT, TaskOutputT>;
+
+}  // namespace relight::wire

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <variant>
+
+#include "relight/wire/codec.hpp"
+#include "relight/wire/driver_generated.h"
+
+namespace relight::wire {
+
+using FromDriver = std::variant<OpenAppT, DefineNodesT, ReleaseNodesT, SubmitJobT, WantResultsT,
+                                EndJobT, ReconciledT, CloseAppT>;
+using ToDriver = std::variant<ClusterSizeT, ResultsT, RecallResultsT, BlockTalliesT, JobFailedT,
+                              NodeCachedT, JobProgressT, TaskOutputT>;
+
+}  // namespace relight::wire
