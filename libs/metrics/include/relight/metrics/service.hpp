@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "relight/core/flags.hpp"
+#include "relight/metrics/registry.hpp"
+
+/// What planner, dispatcher and executor share: logs, signals, and the HTTP endpoint.
+namespace relight::metrics {
+
+struct ServiceSettings {
+  /// Binds --http, --log-level and --log-format.
+  void add_flags(Flags& flags);
+
+  /// HOST:PORT, where port 0 picks a free one; or "off".
+  std::string http = "127.0.0.1:0";
+  std::string log_level = "info";
+  std::string log_format = "text";
+};
+
+struct Request {
+  /// Decoded, as is `query`.
+  std::string path;
+  std::map<std::string, std::string> query;
+  /// With names in lower case.
+  std::map<std::string, std::string> headers;
+};
+
+struct Response {
+  int status = 200;
+  std::string content_type = "text/plain; charset=utf-8";
+  std::string body;
+  std::map<std::string, std::string> headers;
+};
+
+/// Make one first thing in main, before any thread starts.
+class Service {
+ public:
+  /// Configures the log, ignores SIGPIPE, blocks SIGTERM and SIGINT, and serves /metrics, /healthz
+  /// and /readyz. Throws an Error that names the address if it cannot be bound.
+  Service(std::string_view role, const ServiceSettings& settings);
+  ~Service();
+
+  /// Has relight_build_info and the process's CPU time, memory and open files.
+  Registry& registry();
+
+  /// Answers every other GET. It is called on a server thread, and may block briefly.
+  void serve(std::function<Response(const Request&)> handler);
+  /// Waits for requests in progress. Call it before destroying what `serve` or before_scrape use.
+  void stop_serving();
+
+  /// /readyz answers 503 until this is called with true. Safe on any thread.
+  void set_ready(bool ready);
+
+  /// Readable once SIGTERM or SIGINT has come, until take_stop_signal().
+  int stop_descriptor() const;
+  /// Whether one had come. Does not block.
+  bool take_stop_signal();
+
+  /// HOST:PORT as others reach it, or empty if it is off.
+  const std::string& http_address() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Runs `body` as a service's main: an exception is logged and gives status 1.
+int run_main(const std::function<void()>& body);
+
+}  // namespace relight::metrics
