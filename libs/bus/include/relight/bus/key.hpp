@@ -1,0 +1,22 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace relight::bus {
+
+/// The secret that all members of a cluster share. Both ends of a TCP link prove that they have it.
+struct ClusterKey {
+  std::array<std::uint8_t, 32> bytes{};
+
+  static ClusterKey generate();
+  /// Nothing if `path` is empty. Throws an Error if the file does not hold the text of a key.
+  static std::optional<ClusterKey> from_file(const std::string& path);
+
+  /// One line, without its line end.
+  std::string text() const;
+};
+
+}  // namespace relight::bus
