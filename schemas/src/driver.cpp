@@ -8,5 +8,6 @@ RELIGHT_WIRE_MESSAGES(FromDriver);
 RELIGHT_WIRE_MESSAGES(ToDriver);
 RELIGHT_WIRE_TABLE(Program);
 RELIGHT_WIRE_TABLE(Policy);
+RELIGHT_WIRE_TABLE(CheckpointPart);
 
 }  // namespace relight::wire

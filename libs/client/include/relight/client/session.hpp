@@ -53,7 +53,7 @@ class Job {
 
 /// Where a driver's messages to the user go, when not to the process's own streams.
 struct Console {
-  /// Called on a background thread.
+  /// Called on a thread that waits for a job, or in stop(). It must not run jobs.
   std::function<void(std::string_view text, bool to_stderr)> write;
   /// Whether it can redraw a line after "\r", as a terminal or a notebook can.
   bool interactive = false;

@@ -52,6 +52,8 @@ struct Settings {
   std::uint64_t max_result_size = 4 * GiB;
   /// A folder that every executor can reach, or an s3:// prefix. Empty keeps checkpoints in Redis.
   std::string checkpoint_dir;
+  /// Of one checkpoint in Redis.
+  std::uint64_t max_redis_checkpoint = 256 * MiB;
   /// Shows a progress bar, provided that standard error is a terminal.
   bool progress = true;
 

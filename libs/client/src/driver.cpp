@@ -1,0 +1,231 @@
+#include "driver.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include <fmt/core.h>
+
+namespace relight::client {
+namespace {
+
+/// With limits::inline_bytes of code each, this many make a message of 8 MiB.
+constexpr std::size_t nodes_per_message = 256;
+
+}  // namespace
+
+void Driver::define(wire::NodeT node) {
+  send_node(node);
+  nodes_[node.id] = std::move(node);
+}
+
+void Driver::release(NodeId node) {
+  nodes_.erase(node);
+  counted_.erase(node);
+  if (connected_) extend<wire::ReleaseNodesT>().nodes.push_back(node);
+}
+
+void Driver::submit(wire::SubmitJobT request, ResultLimit limit) {
+  const NodeId node = request.node;
+  JobResults results{request, nodes_.at(node).partitions};
+  send(request);
+  Job& job = jobs_.emplace(node, Job{std::move(request), std::move(limit), std::move(results)})
+                 .first->second;
+  if (job.results.complete()) end(job, wire::JobState::succeeded, {});
+}
+
+void Driver::stop_job(NodeId job, wire::JobState state, std::string error) {
+  if (Job* found = running(job)) end(*found, state, std::move(error));
+}
+
+void Driver::forget(NodeId job) {
+  RELIGHT_CHECK(running(job) == nullptr);
+  jobs_.erase(job);
+}
+
+std::vector<NodeId> Driver::running_jobs() const {
+  std::vector<NodeId> nodes;
+  for (const auto& [node, job] : jobs_) {
+    if (job.state == wire::JobState::running) nodes.push_back(node);
+  }
+  return nodes;
+}
+
+std::vector<wire::TallyT> Driver::take_due_tallies() { return std::exchange(due_, {}); }
+
+void Driver::close() { send(wire::CloseAppT{}); }
+
+void Driver::connected() {
+  disconnected();
+  connected_ = true;
+  send(app_);
+  for (const auto& [id, node] : nodes_) send_node(node);
+  for (const NodeId node : running_jobs()) {
+    wire::SubmitJobT request = job(node).request;
+    job(node).results.describe(request);
+    send(std::move(request));
+  }
+  send(wire::ReconciledT{});
+}
+
+// Results that were being fetched count as missing: their executors still have them, so the next
+// session offers them again without running anything.
+void Driver::disconnected() {
+  connected_ = false;
+  effects_.sends.clear();
+  effects_.fetches.clear();
+  for (const NodeId node : running_jobs()) {
+    job(node).results.abandon_fetches();
+    ++job(node).fetch_round;
+  }
+}
+
+void Driver::receive(wire::ToDriver message) {
+  std::visit([this](auto& body) { handle(body); }, message);
+}
+
+void Driver::handle(wire::ClusterSizeT& size) { cluster_ = size; }
+
+void Driver::handle(wire::ResultsT& results) {
+  Job* job = running(results.node);
+  if (job == nullptr) return;
+  for (wire::ResultT& result : results.results) {
+    const auto place = job->results.place_of(result.partition);
+    if (!place || job->results.state(*place) != JobResults::State::missing) continue;
+    job->results.accept(*place, result);
+    if (job->results.bytes() > job->limit.bytes) {
+      end(*job, wire::JobState::failed,
+          fmt::format("the results of job {} are larger than {}; {}", job->request.number,
+                      format_bytes(job->limit.bytes), job->limit.advice));
+      return;
+    }
+    if (result.block_bytes != 0) {
+      effects_.fetches.push_back({{app_.app, results.node, result.partition},
+                                  result.block_digest,
+                                  result.block_bytes,
+                                  std::move(result.address),
+                                  job->fetch_round});
+      urgent_ = true;
+    }
+  }
+  if (job->results.complete()) end(*job, wire::JobState::succeeded, {});
+}
+
+void Driver::fetched(const Fetch& fetch, std::optional<std::string> bytes,
+                     const std::string& error) {
+  Job* job = running(fetch.block.node);
+  if (job == nullptr || job->fetch_round != fetch.round) return;
+  const Partition partition = fetch.block.partition;
+  const std::size_t place = job->results.place_of(partition).value();
+  if (bytes) {
+    job->results.finish_fetch(place, std::move(*bytes));
+    if (job->results.complete()) end(*job, wire::JobState::succeeded, {});
+    return;
+  }
+  job->results.abandon_fetch(place);
+  if (++job->failed_fetches[partition] < max_failed_fetches) {
+    send(wire::WantResultsT{.node = fetch.block.node, .partitions = {partition}});
+    return;
+  }
+  end(*job, wire::JobState::failed,
+      fmt::format("job {} failed: the result of partition {} was lost {} times on its way to the "
+                  "driver, last from {}: {}",
+                  job->request.number, partition, max_failed_fetches, fetch.address, error));
+}
+
+void Driver::handle(wire::RecallResultsT& recall) {
+  Job* job = running(recall.node);
+  if (job == nullptr) return;
+  const bool too_late = job->results.any_handed_over();
+  job->results.clear();
+  ++job->fetch_round;
+  if (too_late) {
+    end(*job, wire::JobState::failed,
+        fmt::format("job {} failed: its input changed after some results had been handed to the "
+                    "program ({}). Checkpoint data that differs when it is computed again.",
+                    job->request.number, recall.reason));
+  }
+}
+
+void Driver::handle(wire::BlockTalliesT& block) {
+  const auto node = nodes_.find(block.node);
+  if (node == nodes_.end() || block.partition >= node->second.partitions) return;
+  const auto counted = counted_.find(block.node);
+  if (counted != counted_.end() && counted->second[block.partition]) return;
+  uncounted_[{app_.app, block.node, block.partition}] = std::move(block.tallies);
+}
+
+void Driver::handle(wire::JobFailedT& failure) {
+  const bool cancelled = failure.state == wire::JobState::cancelled;
+  stop_job(failure.node, cancelled ? failure.state : wire::JobState::failed,
+           std::move(failure.error));
+}
+
+void Driver::handle(wire::NodeCachedT& cached) { effects_.cached.push_back(cached.node); }
+
+void Driver::handle(wire::JobProgressT& progress) {
+  if (Job* job = running(progress.node)) job->progress = std::move(progress);
+}
+
+void Driver::handle(wire::TaskOutputT& output) { effects_.output.push_back(std::move(output)); }
+
+Driver::Job* Driver::running(NodeId node) {
+  const auto found = jobs_.find(node);
+  const bool runs = found != jobs_.end() && found->second.state == wire::JobState::running;
+  return runs ? &found->second : nullptr;
+}
+
+void Driver::end(Job& job, wire::JobState state, std::string error) {
+  job.state = state;
+  job.error = std::move(error);
+  count_block_tallies();
+  job.results.take_tallies(due_);
+  nodes_.erase(job.request.node);
+
+  const wire::EndJobT message{.node = job.request.node, .state = state, .error = job.error};
+  if (state != wire::JobState::succeeded) {
+    job.results.clear();
+    send(message);
+  } else if (connected_) {
+    effects_.sends.emplace_back(message);
+  }
+}
+
+void Driver::count_block_tallies() {
+  for (auto& [block, tallies] : std::exchange(uncounted_, {})) {
+    std::ranges::move(tallies, std::back_inserter(due_));
+    const auto node = nodes_.find(block.node);
+    if (node == nodes_.end()) continue;
+    std::vector<bool>& counted = counted_[block.node];
+    counted.resize(node->second.partitions);
+    counted[block.partition] = true;
+  }
+}
+
+Driver::Effects Driver::take_effects() {
+  urgent_ = false;
+  return std::exchange(effects_, {});
+}
+
+void Driver::send(wire::FromDriver message) {
+  if (!connected_) return;
+  effects_.sends.push_back(std::move(message));
+  urgent_ = true;
+}
+
+void Driver::send_node(const wire::NodeT& node) {
+  if (!connected_) return;
+  if (extend<wire::DefineNodesT>().nodes.size() == nodes_per_message) send(wire::DefineNodesT{});
+  extend<wire::DefineNodesT>().nodes.push_back(node);
+  urgent_ = true;
+}
+
+template <class Message>
+Message& Driver::extend() {
+  auto& sends = effects_.sends;
+  if (sends.empty() || !std::holds_alternative<Message>(sends.back()))
+    sends.emplace_back(Message{});
+  return std::get<Message>(sends.back());
+}
+
+}  // namespace relight::client

@@ -1,0 +1,131 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "job_results.hpp"
+#include "relight/core/units.hpp"
+#include "relight/wire/driver.hpp"
+
+namespace relight::client {
+
+/// The driver's state machine: the lineage and jobs that it has stated to the planner, the results
+/// that it has, and which accumulator updates count. It has no socket, thread or clock.
+class Driver {
+ public:
+  /// A large result, to be read from the executor that holds it. Answer with fetched().
+  struct Fetch {
+    BlockId block;
+    Digest digest = 0;
+    std::uint64_t bytes = 0;
+    std::string address;
+    /// Tells a fetch from those that a recall or a broken link has made void.
+    std::uint64_t round = 0;
+  };
+
+  struct Effects {
+    /// In order, for the current session.
+    std::vector<wire::FromDriver> sends;
+    std::vector<Fetch> fetches;
+    /// Nodes of which every partition is now cached.
+    std::vector<NodeId> cached;
+    std::vector<wire::TaskOutputT> output;
+  };
+
+  /// How much of a job's results may be held at once, and what to tell a user who passes that.
+  struct ResultLimit {
+    std::uint64_t bytes;
+    std::string advice;
+  };
+
+  struct Job {
+    wire::SubmitJobT request;
+    ResultLimit limit;
+    JobResults results;
+    wire::JobState state = wire::JobState::running;
+    std::string error;
+    std::optional<wire::JobProgressT> progress;
+    std::uint64_t fetch_round = 0;
+    std::map<Partition, std::uint32_t> failed_fetches;
+  };
+
+  static constexpr std::uint32_t max_failed_fetches = 8;
+
+  explicit Driver(wire::OpenAppT app) : app_(std::move(app)) {}
+
+  /// States a node, or a new definition of one. Its parents must be defined.
+  void define(wire::NodeT node);
+  /// Releases a defined data or shuffle node. Its children must be gone and its jobs ended.
+  void release(NodeId node);
+
+  /// Starts a job on a defined result node, which names it from then on.
+  void submit(wire::SubmitJobT request, ResultLimit limit = {~std::uint64_t{0}, {}});
+  /// Ends a job as `failed` or `cancelled`, unless it has ended.
+  void stop_job(NodeId job, wire::JobState state, std::string error);
+  /// A job is known from submit() until forget(), for which it must have ended. Results are taken
+  /// with `results.hand_over()` at any time, or `results.hand_over_all()` after success.
+  Job& job(NodeId node) { return jobs_.at(node); }
+  void forget(NodeId job);
+  std::vector<NodeId> running_jobs() const;
+
+  /// The accumulator updates that have become due, which happens when a job ends.
+  std::vector<wire::TallyT> take_due_tallies();
+
+  /// Ends the application. Every job must have ended.
+  void close();
+
+  /// A session with the planner has begun or broken.
+  void connected();
+  void disconnected();
+  void receive(wire::ToDriver message);
+  /// `bytes` is empty if the result could not be had, and then `error` says why.
+  void fetched(const Fetch& fetch, std::optional<std::string> bytes, const std::string& error = {});
+
+  Effects take_effects();
+  /// Whether the pending effects are more than clean-up, which may wait for the next job.
+  bool urgent() const { return urgent_; }
+
+  bool is_connected() const { return connected_; }
+  /// Empty until a planner has answered.
+  const std::optional<wire::ClusterSizeT>& cluster() const { return cluster_; }
+  /// Whether it has no node and no job.
+  bool empty() const { return nodes_.empty() && jobs_.empty() && counted_.empty(); }
+
+ private:
+  void handle(wire::ClusterSizeT& size);
+  void handle(wire::ResultsT& results);
+  void handle(wire::RecallResultsT& recall);
+  void handle(wire::BlockTalliesT& block);
+  void handle(wire::JobFailedT& failure);
+  void handle(wire::NodeCachedT& cached);
+  void handle(wire::JobProgressT& progress);
+  void handle(wire::TaskOutputT& output);
+
+  Job* running(NodeId node);
+  void end(Job& job, wire::JobState state, std::string error);
+  void count_block_tallies();
+  void send(wire::FromDriver message);
+  void send_node(const wire::NodeT& node);
+  /// The last pending message if it is a `Message`, and otherwise a new one.
+  template <class Message>
+  Message& extend();
+
+  wire::OpenAppT app_;
+  std::map<NodeId, wire::NodeT> nodes_;
+  std::map<NodeId, Job> jobs_;
+
+  /// Updates of blocks, until a job ends; then which blocks have been counted, by node.
+  std::map<BlockId, std::vector<wire::TallyT>> uncounted_;
+  std::map<NodeId, std::vector<bool>> counted_;
+  std::vector<wire::TallyT> due_;
+
+  std::optional<wire::ClusterSizeT> cluster_;
+  bool connected_ = false;
+  Effects effects_;
+  bool urgent_ = false;
+};
+
+}  // namespace relight::client
