@@ -25,8 +25,8 @@ class Listener {
   void serve(Channel channel, SessionHandlers handlers);
 
   /// Tells every LeaderLink what this replica is; until then, it is the leader of epoch 0. A change
-  /// of role ends all sessions. A standby refuses new ones.
-  void announce(Role role, Epoch epoch);
+  /// of role ends all sessions. A standby refuses new ones, and points to `leader_address`.
+  void announce(Role role, Epoch epoch, const std::string& leader_address = {});
   /// Called when a peer has seen a higher epoch than the one announced.
   void on_higher_epoch(std::function<void(Epoch)> callback);
 

@@ -1,0 +1,231 @@
+#include "relight/bus/leader_link.hpp"
+
+#include <algorithm>
+#include <list>
+#include <map>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "resolver.hpp"
+#include "switchboard.hpp"
+
+namespace relight::bus {
+
+using namespace std::chrono_literals;
+
+class LeaderLink::Follower {
+ public:
+  Follower(Switchboard& switchboard, const std::vector<Address>& addresses, Channel channel,
+           SessionHandlers handlers)
+      : switchboard_(switchboard),
+        channel_(channel),
+        handlers_(std::make_shared<const SessionHandlers>(std::move(handlers))),
+        lookup_timer_(switchboard.loop(), [this] { look_up_names(); }) {
+    for (const Address& address : addresses) {
+      switchboard.require_key_for(address);
+      Source& source = sources_.emplace_back();
+      source.address = address;
+      if (!needs_resolving(address)) source.found = resolve(address);
+    }
+    update_replicas();
+    look_up_names();
+  }
+
+  ~Follower() {
+    for (const auto& [address, replica] : replicas_) switchboard_.abandon(replica.session);
+  }
+
+  SessionId session() const { return followed_ != nullptr ? followed_->session : 0; }
+  std::string address() const { return followed_ != nullptr ? followed_->address : ""; }
+  Epoch epoch() const { return highest_epoch_; }
+
+  std::string problem() const {
+    std::string text;
+    const auto add = [&](const std::string& part) { text += (text.empty() ? "" : "; ") + part; };
+    for (const Source& source : sources_) {
+      if (source.found.addresses.empty()) add(source.found.problem);
+    }
+    for (const auto& [address, replica] : replicas_) {
+      if (!replica.standing) {
+        add(fmt::format("{}: {}", address, replica.problem));
+      } else if (replica.role() == Role::standby) {
+        add(fmt::format("{}: it is a standby, waiting for Redis to name a leader", address));
+      } else if (&replica != followed_) {
+        add(fmt::format("{}: it has been replaced as the leader", address));
+      }
+    }
+    return text;
+  }
+
+  bool refused() const {
+    return !replicas_.empty() &&
+           std::all_of(replicas_.begin(), replicas_.end(),
+                       [](const auto& entry) { return entry.second.refuses; });
+  }
+
+ private:
+  /// An address as it was given.
+  struct Source {
+    Address address;
+    Resolution found{{}, "its name is still being looked up"};
+    std::optional<Handle> lookup;
+  };
+
+  struct Replica {
+    Replica(Follower& follower, std::string where)
+        : address(std::move(where)),
+          redial(follower.switchboard_.loop(), [&follower, this] { follower.dial(*this); }) {}
+
+    Role role() const { return standing ? Role{standing->role} : Role::standby; }
+
+    std::string address;
+    SessionId session = 0;
+    std::optional<wire::StandingT> standing;
+    Epoch epoch_reported = 0;
+    std::string problem = "it has not answered";
+    Time last_up = Clock::now();
+    int failed_handshakes = 0;
+    bool refuses = false;
+    Timer redial;
+  };
+
+  void look_up_names() {
+    for (Source& source : sources_) {
+      if (!needs_resolving(source.address)) continue;
+      lookup_timer_.after(followed_ != nullptr ? 2000ms : 250ms);
+      if (source.lookup) continue;
+      source.lookup =
+          resolve_later(switchboard_.loop(), source.address, [this, &source](Resolution found) {
+            source.lookup.reset();
+            // While the name server is down, the addresses that it gave last are the best guess.
+            if (found.addresses.empty()) found.addresses = source.found.addresses;
+            source.found = std::move(found);
+            update_replicas();
+          });
+    }
+  }
+
+  /// Dials every address that is given or pointed to, and forgets others once they are down.
+  void update_replicas() {
+    std::set<std::string> wanted;
+    for (const Source& source : sources_) {
+      for (const Address& address : source.found.addresses) wanted.insert(address.text());
+    }
+    for (const auto& [address, replica] : replicas_) {
+      if (replica.standing && !replica.standing->leader_address.empty()) {
+        wanted.insert(replica.standing->leader_address);
+      }
+    }
+    std::erase_if(replicas_, [&](const auto& entry) {
+      return entry.second.session == 0 && !wanted.contains(entry.first);
+    });
+    for (const std::string& address : wanted) {
+      const auto [entry, is_new] = replicas_.try_emplace(address, *this, address);
+      if (is_new) dial(entry->second);
+    }
+  }
+
+  void dial(Replica& replica) {
+    Party party;
+    party.signal = [this, &replica](SessionId, const wire::Signal& message) {
+      const auto* standing = std::get_if<wire::StandingT>(&message);
+      if (standing == nullptr) throw wire::Malformed("a signal out of turn");
+      on_standing(replica, *standing);
+    };
+    party.frame = [this, &replica](SessionId id, const Frame& frame) {
+      if (&replica != followed_) throw wire::Malformed("a frame before its session had begun");
+      if (const auto handlers = handlers_; handlers->frame) handlers->frame(id, frame);
+    };
+    party.ended = [this, &replica](SessionId, const Ending& ending) { on_ended(replica, ending); };
+    replica.session =
+        switchboard_.dial(replica.address, channel_, /*watching=*/true, std::move(party));
+  }
+
+  void on_standing(Replica& replica, const wire::StandingT& standing) {
+    replica.standing = standing;
+    replica.failed_handshakes = 0;
+    replica.refuses = false;
+    highest_epoch_ = std::max(highest_epoch_, standing.epoch);
+    update_replicas();
+    choose();
+  }
+
+  void on_ended(Replica& replica, const Ending& ending) {
+    const SessionId id = std::exchange(replica.session, 0);
+    if (replica.standing) replica.last_up = Clock::now();
+    replica.standing.reset();
+    replica.epoch_reported = 0;
+    replica.problem = ending.reason;
+    const Duration absence = Clock::now() - replica.last_up;
+    // A peer that is killed in mid-handshake looks like one with another key, but only once.
+    replica.failed_handshakes =
+        ending.cause == Ending::Cause::no_handshake ? replica.failed_handshakes + 1 : 0;
+    replica.refuses =
+        ending.cause == Ending::Cause::refused || (replica.failed_handshakes >= 3 && absence > 1s);
+    replica.redial.after(replica.refuses ? 1s : std::clamp<Duration>(absence / 8, 1ms, 200ms));
+
+    const bool was_followed = &replica == followed_;
+    if (was_followed) followed_ = nullptr;
+    update_replicas();
+    if (!was_followed) return;
+    look_up_names();
+    choose_timer_.after({});
+    if (const auto handlers = handlers_; handlers->down) handlers->down(id, ending.reason);
+  }
+
+  void choose() {
+    Replica* best = nullptr;
+    for (auto& [address, replica] : replicas_) {
+      if (!replica.standing) continue;
+      if (replica.standing->epoch < highest_epoch_) {
+        report_epoch(replica);
+      } else if (replica.role() > (best != nullptr ? best->role() : Role::standby)) {
+        best = &replica;
+      }
+    }
+    if (followed_ != nullptr) {
+      if (best == nullptr || followed_->standing->epoch < highest_epoch_ ||
+          followed_->role() < best->role()) {
+        switchboard_.end(followed_->session, {Ending::Cause::closed, "the leader has changed"});
+      }
+    } else if (best != nullptr) {
+      followed_ = best;
+      switchboard_.signal(best->session, wire::FollowT{});
+      if (const auto handlers = handlers_; handlers->up) handlers->up(best->session);
+    }
+  }
+
+  void report_epoch(Replica& replica) {
+    if (std::exchange(replica.epoch_reported, highest_epoch_) == highest_epoch_) return;
+    wire::EpochSeenT seen;
+    seen.epoch = highest_epoch_;
+    switchboard_.signal(replica.session, seen);
+  }
+
+  Switchboard& switchboard_;
+  Channel channel_;
+  /// Shared, and always called last, since a handler may destroy the link.
+  std::shared_ptr<const SessionHandlers> handlers_;
+  std::list<Source> sources_;
+  std::map<std::string, Replica> replicas_;
+  Replica* followed_ = nullptr;
+  Epoch highest_epoch_ = 0;
+  Timer lookup_timer_;
+  Timer choose_timer_{switchboard_.loop(), [this] { choose(); }};
+};
+
+LeaderLink::LeaderLink(Network& network, std::string_view addresses, Channel channel,
+                       SessionHandlers handlers)
+    : follower_(std::make_unique<Follower>(*network.switchboard_, Address::parse_list(addresses),
+                                           channel, std::move(handlers))) {}
+
+LeaderLink::~LeaderLink() = default;
+
+SessionId LeaderLink::session() const { return follower_->session(); }
+std::string LeaderLink::address() const { return follower_->address(); }
+Epoch LeaderLink::epoch() const { return follower_->epoch(); }
+std::string LeaderLink::problem() const { return follower_->problem(); }
+bool LeaderLink::refused() const { return follower_->refused(); }
+
+}  // namespace relight::bus

@@ -1,0 +1,214 @@
+#include "relight/bus/loop.hpp"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <deque>
+#include <mutex>
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#include "relight/core/error.hpp"
+#include "relight/core/file.hpp"
+
+namespace relight::bus {
+namespace {
+
+/// By the number of their registration. Shared, so that one may end itself while it runs.
+using Callbacks = std::map<std::uint64_t, std::shared_ptr<Callback>>;
+
+constexpr std::uint64_t doorbell_number = 0;
+constexpr Duration longest_wait = std::chrono::hours{1};
+
+std::array<std::atomic<int>, NSIG> signal_events;
+
+void forward_signal(int signal) {
+  const int saved = errno;
+  eventfd_write(signal_events[signal], 1);
+  errno = saved;
+}
+
+Fd make_event() {
+  Fd event{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+  if (!event) throw_errno("cannot make an event descriptor");
+  return event;
+}
+
+}  // namespace
+
+struct Loop::State {
+  Fd epoll{epoll_create1(EPOLL_CLOEXEC)};
+  /// Watched by its edges, so it need never be read.
+  Fd doorbell = make_event();
+  std::uint64_t last_number = doorbell_number;
+  Callbacks watches;
+  Callbacks hooks;
+  bool hurried = false;
+  bool stopping = false;
+  std::deque<Callback> taken;
+
+  std::mutex mutex;
+  std::deque<Callback> posted;
+
+  void add(int fd, std::uint32_t events, std::uint64_t number) const {
+    epoll_event event{.events = events, .data = {.u64 = number}};
+    if (epoll_ctl(epoll.get(), EPOLL_CTL_ADD, fd, &event) != 0) {
+      throw_errno("cannot watch a descriptor");
+    }
+  }
+
+  void handle_input(Duration patience) {
+    std::array<epoll_event, 64> events;
+    const auto wait = std::chrono::ceil<std::chrono::milliseconds>(
+        std::clamp(patience, Duration::zero(), longest_wait));
+    const int count =
+        epoll_wait(epoll.get(), events.data(), events.size(), static_cast<int>(wait.count()));
+    if (count < 0 && errno != EINTR) throw_errno("cannot wait for events");
+    for (int i = 0; i < count; ++i) {
+      const auto watch = watches.find(std::uint64_t{events[i].data.u64});
+      if (watch != watches.end()) (*std::shared_ptr{watch->second})();
+    }
+  }
+
+  void run_posted() {
+    if (taken.empty()) {
+      const std::lock_guard lock{mutex};
+      taken.swap(posted);
+    }
+    while (!taken.empty()) {
+      const Callback callback = std::move(taken.front());
+      taken.pop_front();
+      callback();
+    }
+  }
+
+  bool has_posted() {
+    const std::lock_guard lock{mutex};
+    return !taken.empty() || !posted.empty();
+  }
+
+  void run_hooks() {
+    for (auto hook = hooks.begin(); hook != hooks.end();) {
+      const auto [number, callback] = *hook;
+      (*callback)();
+      hook = hooks.upper_bound(number);
+    }
+  }
+};
+
+Loop::Loop() : state_(std::make_unique<State>()) {
+  if (!state_->epoll) throw_errno("cannot make an event loop");
+  state_->add(state_->doorbell.get(), EPOLLIN | EPOLLET, doorbell_number);
+}
+
+Loop::~Loop() = default;
+
+void Loop::run() {
+  do {
+    run_once(longest_wait);
+  } while (!std::exchange(state_->stopping, false));
+}
+
+void Loop::run_once(Duration patience) {
+  if (std::exchange(state_->hurried, false) || state_->has_posted()) {
+    patience = {};
+  } else if (!timers_.empty()) {
+    patience = std::min(patience, timers_.begin()->first - Clock::now());
+  }
+  state_->handle_input(patience);
+  state_->run_posted();
+  run_due_timers();
+  state_->run_hooks();
+}
+
+bool Loop::run_until(const std::function<bool()>& done, Duration patience) {
+  const Time start = Clock::now();
+  while (!done()) {
+    const Duration left = patience - (Clock::now() - start);
+    if (left <= Duration::zero()) return false;
+    run_once(left);
+  }
+  return true;
+}
+
+void Loop::stop() {
+  post([this] { state_->stopping = true; });
+}
+
+void Loop::post(Callback callback) {
+  std::unique_lock lock{state_->mutex};
+  state_->posted.push_back(std::move(callback));
+  if (state_->posted.size() > 1) return;
+  lock.unlock();
+  eventfd_write(state_->doorbell.get(), 1);
+}
+
+Handle Loop::watch(int fd, Callback callback, Ready ready) {
+  const std::uint64_t number = ++state_->last_number;
+  state_->add(fd,
+              (ready != Ready::to_write ? EPOLLIN : 0U) | (ready != Ready::to_read ? EPOLLOUT : 0U),
+              number);
+  state_->watches.emplace(number, std::make_shared<Callback>(std::move(callback)));
+  return Handle{[this, fd, number] {
+    epoll_ctl(state_->epoll.get(), EPOLL_CTL_DEL, fd, nullptr);
+    const auto ended = state_->watches.extract(number);
+  }};
+}
+
+Handle Loop::on_signal(int signal, Callback callback) {
+  const auto event = std::make_shared<Fd>(make_event());
+  const auto watching = std::make_shared<Handle>(
+      watch(event->get(), [event, callback = std::move(callback)] {
+        eventfd_t count = 0;
+        if (eventfd_read(event->get(), &count) == 0) callback();
+      }));
+  signal_events.at(signal) = event->get();
+  struct sigaction action {};
+  struct sigaction before {};
+  action.sa_handler = forward_signal;
+  action.sa_flags = SA_RESTART;
+  if (sigaction(signal, &action, &before) != 0) throw_errno("cannot handle a signal");
+  sigset_t only{};
+  sigaddset(&only, signal);
+  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+  return Handle{[signal, before, watching] { sigaction(signal, &before, nullptr); }};
+}
+
+Handle Loop::on_turn_end(Callback callback) {
+  const std::uint64_t number = ++state_->last_number;
+  state_->hooks.emplace(number, std::make_shared<Callback>(std::move(callback)));
+  return Handle{[this, number] { const auto ended = state_->hooks.extract(number); }};
+}
+
+void Loop::hurry() { state_->hurried = true; }
+
+void Loop::run_due_timers() {
+  const Time now = Clock::now();
+  while (!timers_.empty() && timers_.begin()->first < now) {
+    Timer& timer = *timers_.begin()->second;
+    if (timer.period_) {
+      timer.every(*timer.period_);
+    } else {
+      timer.cancel();
+    }
+    Callback{timer.callback_}();
+  }
+}
+
+void Timer::at(std::optional<Time> when) {
+  if (entry_) loop_.timers_.erase(*entry_);
+  entry_.reset();
+  period_.reset();
+  // Never in the past, so a timer that sets itself again waits for the next turn.
+  if (when) entry_ = loop_.timers_.emplace(std::max(*when, Clock::now()), this);
+}
+
+void Timer::every(Duration period) {
+  after(period);
+  period_ = period;
+}
+
+}  // namespace relight::bus

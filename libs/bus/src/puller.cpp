@@ -1,0 +1,104 @@
+#include "relight/bus/puller.hpp"
+
+#include <algorithm>
+
+namespace relight::bus {
+
+Pull::Ask ask_for_blob(AppId app, const BlobId& blob) {
+  return [=](std::uint64_t request, std::uint64_t offset, std::uint32_t length) {
+    return wire::ReadBlobT{
+        .request = request, .app = app, .blob = blob, .offset = offset, .length = length};
+  };
+}
+
+Pull::Ask ask_for_block(const BlockId& block, Digest digest, std::string address) {
+  return [=, address = std::move(address)](std::uint64_t request, std::uint64_t offset,
+                                           std::uint32_t length) {
+    return wire::ReadBlockT{.request = request,
+                            .address = address,
+                            .block = block,
+                            .digest = digest,
+                            .offset = offset,
+                            .length = length};
+  };
+}
+
+Puller::Id Puller::start(Pull pull) {
+  const Id id = ++last_number_;
+  waiting_.push_back(std::make_shared<Progress>(Progress{id, std::move(pull)}));
+  fill_window();
+  return id;
+}
+
+void Puller::cancel(Id id) {
+  std::erase_if(waiting_, [id](const auto& progress) { return progress->id == id; });
+  for (const Awaited& awaited : window_) awaited.progress->ended |= awaited.progress->id == id;
+}
+
+void Puller::receive(const wire::ChunkT& chunk, const Payload& payload) {
+  const auto awaited = std::find_if(window_.begin(), window_.end(), [&](const Awaited& one) {
+    return one.request == chunk.request && !one.answer;
+  });
+  if (awaited == window_.end()) throw wire::Malformed("a chunk that was not asked for");
+  if (chunk.status == wire::ChunkStatus::ok && payload.bytes.size() != awaited->length) {
+    throw wire::Malformed("a chunk of another length than was asked for");
+  }
+  awaited->answer = chunk;
+  awaited->payload = payload;
+  while (!window_.empty() && window_.front().answer) {
+    // It stays in the window meanwhile, where cancel() finds it.
+    deliver(Awaited{window_.front()});
+    if (!window_.empty()) window_.pop_front();
+    fill_window();
+  }
+}
+
+void Puller::fail_all(const std::string& reason) {
+  // A callback may cancel one of the other pulls, so they stay where cancel() finds them.
+  for (const Awaited& awaited : std::deque{window_}) {
+    finish(*awaited.progress, wire::ChunkStatus::unavailable, reason);
+  }
+  while (!waiting_.empty()) {
+    const auto progress = std::move(waiting_.front());
+    waiting_.pop_front();
+    finish(*progress, wire::ChunkStatus::unavailable, reason);
+  }
+  window_.clear();
+}
+
+void Puller::fill_window() {
+  std::vector<wire::Bulk> requests;
+  while (window_.size() < limits::chunks_in_flight && !waiting_.empty()) {
+    const auto progress = std::move(waiting_.front());
+    waiting_.pop_front();
+    if (progress->ended) continue;
+    const auto length = static_cast<std::uint32_t>(
+        std::min(limits::chunk_bytes, progress->pull.size - progress->asked));
+    window_.push_back({++last_number_, progress, length});
+    requests.push_back(progress->pull.ask(last_number_, progress->asked, length));
+    progress->asked += length;
+    if (progress->asked < progress->pull.size) waiting_.push_back(progress);
+  }
+  network_.send_all(session_, std::move(requests));
+}
+
+void Puller::deliver(const Awaited& awaited) {
+  Progress& progress = *awaited.progress;
+  if (progress.ended) return;
+  if (awaited.answer->status != wire::ChunkStatus::ok) {
+    return finish(progress, awaited.answer->status, awaited.answer->error);
+  }
+  try {
+    progress.pull.data(awaited.payload);
+  } catch (const Error& error) {
+    return finish(progress, wire::ChunkStatus::unavailable, error.what());
+  }
+  progress.delivered += awaited.length;
+  if (progress.delivered == progress.pull.size) finish(progress, wire::ChunkStatus::ok, {});
+}
+
+void Puller::finish(Progress& progress, wire::ChunkStatus status, const std::string& error) {
+  if (!std::exchange(progress.ended, true)) progress.pull.done(status, error);
+}
+
+}  // namespace relight::bus
