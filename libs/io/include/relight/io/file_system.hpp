@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+/// Files, local or on S3. Every failure throws an Error that names the path.
+namespace relight::io {
+
+/// One version of a file.
+struct FileInfo {
+  std::string path;
+  std::uint64_t size = 0;
+  /// Changes with the content: the time of modification, or the ETag.
+  std::string version;
+  bool directory = false;
+
+  bool operator==(const FileInfo&) const = default;
+};
+
+class ByteSource {
+ public:
+  virtual ~ByteSource() = default;
+  /// Fills the start of `buffer`, which is not empty, and says how much. Zero means the end.
+  virtual std::size_t read(std::span<char> buffer) = 0;
+};
+
+/// Dropping it before finish() discards the file.
+class ByteSink {
+ public:
+  virtual ~ByteSink() = default;
+  /// Not buffered, so pass large pieces.
+  virtual void write(std::string_view bytes) = 0;
+  virtual void finish() = 0;
+};
+
+/// A private folder for files that are to become a directory. Dropping it removes what is left.
+class Staging {
+ public:
+  struct Move {
+    std::string staged_name;
+    std::string final_name;
+  };
+
+  virtual ~Staging() = default;
+  virtual const std::string& folder() const = 0;
+  /// Makes these files, and then `_SUCCESS`, the directory's whole content.
+  virtual void publish(std::span<const Move> moves) = 0;
+};
+
+/// Takes paths as resolve_path() gives them. Safe to share between threads.
+class FileSystem {
+ public:
+  using NameFilter = std::function<bool(std::string_view name)>;
+
+  virtual ~FileSystem() = default;
+
+  virtual std::optional<FileInfo> stat(const std::string& path) = 0;
+  /// The entries of a directory that start with `prefix` and are `wanted`, in no order. None if
+  /// there is no such directory.
+  virtual std::vector<FileInfo> list(const std::string& directory, std::string_view prefix,
+                                     const NameFilter& wanted) = 0;
+
+  /// The bytes from `begin` to the file's end, of which those past `likely_end` are fetched
+  /// sparingly. It throws a FatalError rather than hand out a byte of another version.
+  virtual std::unique_ptr<ByteSource> open(const FileInfo& file, std::uint64_t begin,
+                                           std::uint64_t likely_end) = 0;
+  /// The directory must have been made.
+  virtual std::unique_ptr<ByteSink> create(const std::string& path) = 0;
+
+  /// With its parents. It may exist.
+  virtual void make_directory(const std::string& path) = 0;
+  /// A file, or a directory with all in it. It need not exist.
+  virtual void remove_all(const std::string& path) = 0;
+
+  /// Throws if `directory` exists and is not to be overwritten.
+  virtual std::unique_ptr<Staging> stage(const std::string& directory, bool overwrite) = 0;
+};
+
+/// What a user wrote, as any process may use it: an absolute local path or s3://BUCKET/KEY, with no
+/// slash at the end. Accepts file:, s3a:// and s3n:// too, and refuses other schemes.
+std::string resolve_path(std::string_view path);
+
+/// The one that serves a resolved path.
+FileSystem& file_system(std::string_view path);
+
+/// A whole file as it is stored, on any file system. write_bytes() makes the directory.
+std::string read_bytes(const std::string& path);
+std::string read_bytes(const FileInfo& file);
+void write_bytes(const std::string& path, std::string_view bytes);
+
+}  // namespace relight::io

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "relight/core/ids.hpp"
+#include "relight/io/file_system.hpp"
+
+/// Output that appears whole or not at all. The driver makes an OutputJob and sends its ticket to
+/// the tasks; each attempt writes a file of its own with a PartWriter and returns a receipt; once
+/// the job has succeeded, the driver publishes the files whose receipts it got.
+namespace relight::io {
+
+enum class Compression : std::uint8_t { none, gzip, zstd };
+
+struct OutputOptions {
+  /// Replace the directory if it exists. It stays as it is until the job has succeeded.
+  bool overwrite = false;
+  Compression compression = Compression::none;
+};
+
+/// Dropping it removes whatever was not published.
+class OutputJob {
+ public:
+  /// Throws if `directory` exists and is not to be overwritten. Parts are named "part-00000",
+  /// then `extension`, then that of the compression.
+  OutputJob(std::string_view directory, const OutputOptions& options,
+            std::string_view extension = {});
+
+  const std::string& ticket() const { return ticket_; }
+
+  /// One receipt for each partition, in order.
+  void publish(std::span<const std::string> receipts);
+
+ private:
+  std::unique_ptr<Staging> staging_;
+  std::string extension_;
+  std::string ticket_;
+};
+
+/// One attempt's file, buffered. Dropping it before finish() discards the file.
+class PartWriter {
+ public:
+  PartWriter(std::string_view ticket, TaskId task);
+
+  void write(std::string_view bytes) {
+    if (bytes.size() > buffer_bytes - used_) return write_past_buffer(bytes);
+    used_ += bytes.copy(buffer_.get() + used_, bytes.size());
+  }
+  void write(char byte) {
+    if (used_ == buffer_bytes) flush();
+    buffer_[used_++] = byte;
+  }
+  void write_line(std::string_view line) {
+    write(line);
+    write('\n');
+  }
+
+  /// Returns the receipt.
+  std::string finish();
+
+ private:
+  static constexpr std::size_t buffer_bytes = std::size_t{256} * 1024;
+
+  void flush();
+  void write_past_buffer(std::string_view bytes);
+
+  std::string folder_;
+  std::string name_;
+  std::unique_ptr<ByteSink> sink_;
+  std::unique_ptr<char[]> buffer_;
+  std::size_t used_ = 0;
+};
+
+/// A part in the object file format of docs/formats.md: checksummed chunks of encoded records.
+class ObjectWriter {
+ public:
+  /// `content` says how the records are encoded, as "pickle" does; a reader must ask for the same.
+  ObjectWriter(std::string_view ticket, TaskId task, std::string_view content);
+
+  /// Whole records, best some hundred KiB of them. Files are split between chunks.
+  void write(std::string_view chunk);
+
+  /// Returns the receipt.
+  std::string finish();
+
+ private:
+  void write_frame(std::string_view payload);
+
+  PartWriter part_;
+  std::uint64_t offset_ = 0;
+};
+
+}  // namespace relight::io

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "relight/io/splits.hpp"
+
+/// A task's half of input. Files named *.gz, *.zst or *.zstd are decompressed. Malformed input, or
+/// a file that is no longer the one that was listed, throws a FatalError.
+namespace relight::io {
+
+class RecordReader {
+ public:
+  virtual ~RecordReader() = default;
+
+  /// The next records, all of one file, or none at the end. They are valid until the next call,
+  /// and at least `padding` readable bytes follow each.
+  virtual std::span<const std::string_view> next() = 0;
+
+  /// The file of the last batch.
+  virtual const FileInfo& file() const = 0;
+
+  static constexpr std::size_t padding = 64;
+};
+
+/// Lines of any bytes, without their "\n", "\r\n" or "\r", and without a file's UTF-8 byte order
+/// mark. As in Hadoop, a piece has the lines that start after its `begin`, up to and at its `end`.
+std::unique_ptr<RecordReader> read_lines(Split split);
+
+/// Records of `record_bytes` each; a piece has those that start in it. A file that ends within a
+/// record is an error.
+std::unique_ptr<RecordReader> read_fixed_records(Split split, std::uint64_t record_bytes);
+
+/// Each file as a batch of one record. The split must not cut files.
+std::unique_ptr<RecordReader> read_whole_files(Split split);
+
+/// The chunks of object files, verified. Their `content` must be what they were written with.
+std::unique_ptr<RecordReader> read_object_chunks(Split split, std::string content);
+
+}  // namespace relight::io

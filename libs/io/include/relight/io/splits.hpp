@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "relight/core/ids.hpp"
+#include "relight/io/file_system.hpp"
+
+/// The driver's half of input: which files there are, and which task reads what.
+namespace relight::io {
+
+/// The files that `paths` names: a comma-separated list of files, directories and globs (`*`, `?`,
+/// `[a-z]`, `{a,b}`). Directories are read at any depth, in order of name. Names that start with
+/// "." or "_" are left out unless they are spelled out. Throws if an item matches nothing.
+std::vector<FileInfo> list_inputs(std::string_view paths);
+
+/// A range of a file's bytes. A record that straddles two pieces is read with one of them.
+struct Piece {
+  FileInfo file;
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+
+  bool operator==(const Piece&) const = default;
+};
+
+/// What one task reads.
+using Split = std::vector<Piece>;
+
+/// The stored bytes that a split covers.
+std::uint64_t split_bytes(const Split& split);
+
+struct SplitOptions {
+  /// How many tasks the cluster runs at once.
+  std::uint32_t slots = 1;
+  /// At least this many splits, if the files can be cut so finely.
+  Partition min_partitions = 0;
+  /// Otherwise each file stays whole, as a compressed one always does.
+  bool cut_files = true;
+};
+
+/// Splits of even size, in the files' order: large files are cut and small ones packed. There is
+/// always at least one.
+std::vector<Split> plan_splits(std::span<const FileInfo> files, const SplitOptions& options);
+
+/// The splits that Spark gets from Hadoop for textFile and pickleFile, wholeTextFiles, binaryFiles
+/// and binaryRecords. `parallelism` is the greater of minPartitions and the default parallelism.
+std::vector<Split> plan_hadoop_text(std::span<const FileInfo> files, Partition min_partitions);
+std::vector<Split> plan_hadoop_whole_text(std::span<const FileInfo> files,
+                                          Partition min_partitions);
+std::vector<Split> plan_hadoop_binary(std::span<const FileInfo> files, Partition parallelism);
+std::vector<Split> plan_hadoop_records(std::span<const FileInfo> files, std::uint64_t record_bytes);
+
+/// For a node's code: the same splits give the same bytes. Decoding one does not read the others.
+std::string encode_splits(std::span<const Split> splits);
+Split decode_split(std::string_view encoded, Partition partition);
+
+}  // namespace relight::io
