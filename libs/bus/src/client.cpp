@@ -8,9 +8,10 @@ Client::Client(std::string_view addresses, Channel channel, const NetworkOptions
                Duration patience)
     : patience_(patience),
       network_(loop_, options),
-      link_(network_, addresses, channel,
-            {.frame = [this](SessionId, const Frame& frame) { answers_.emplace_back(frame.message); },
-             .down = [this](SessionId, const std::string& reason) { break_reason_ = reason; }}) {}
+      link_(
+          network_, addresses, channel,
+          {.frame = [this](SessionId, const Frame& frame) { answers_.emplace_back(frame.message); },
+           .down = [this](SessionId, const std::string& reason) { break_reason_ = reason; }}) {}
 
 std::string Client::request(std::string message) {
   // Learns whether the session has ended since the last request.

@@ -59,9 +59,12 @@ class LeaderLink::Follower {
   }
 
   bool refused() const {
-    return !replicas_.empty() &&
-           std::all_of(replicas_.begin(), replicas_.end(),
-                       [](const auto& entry) { return entry.second.refuses; });
+    bool any_refuses = false;
+    for (const auto& [address, replica] : replicas_) {
+      if (replica.standing) return false;
+      any_refuses |= replica.refuses;
+    }
+    return any_refuses;
   }
 
  private:

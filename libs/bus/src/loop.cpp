@@ -160,14 +160,14 @@ Handle Loop::watch(int fd, Callback callback, Ready ready) {
 
 Handle Loop::on_signal(int signal, Callback callback) {
   const auto event = std::make_shared<Fd>(make_event());
-  const auto watching = std::make_shared<Handle>(
-      watch(event->get(), [event, callback = std::move(callback)] {
+  const auto watching =
+      std::make_shared<Handle>(watch(event->get(), [event, callback = std::move(callback)] {
         eventfd_t count = 0;
         if (eventfd_read(event->get(), &count) == 0) callback();
       }));
   signal_events.at(signal) = event->get();
-  struct sigaction action {};
-  struct sigaction before {};
+  struct sigaction action{};
+  struct sigaction before{};
   action.sa_handler = forward_signal;
   action.sa_flags = SA_RESTART;
   if (sigaction(signal, &action, &before) != 0) throw_errno("cannot handle a signal");

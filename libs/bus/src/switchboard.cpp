@@ -77,8 +77,8 @@ Switchboard::Switchboard(Loop& loop, const NetworkOptions& options)
       beat_timer_(loop, [this] { beat(); }),
       ending_timer_(loop, [this] { report_endings(); }) {
   if (beat_interval_ < std::chrono::milliseconds{1}) {
-    throw Error(fmt::format("a peer timeout of {} is too short",
-                            format_duration(options.peer_timeout)));
+    throw Error(
+        fmt::format("a peer timeout of {} is too short", format_duration(options.peer_timeout)));
   }
   if (options.key) curve_.emplace(loop, context_, *options.key);
   beat_timer_.every(beat_interval_);
@@ -244,9 +244,9 @@ void Switchboard::send(SessionId id, std::string message, Payload payload) {
   if (session == nullptr) return;
   if (const std::uint64_t bytes = std::max(message.size(), payload.bytes.size());
       bytes > limits::frame_bytes) {
-    return end(id, {Cause::closed, fmt::format("a frame of {} is over the limit of {}",
-                                               format_bytes(bytes),
-                                               format_bytes(limits::frame_bytes))});
+    return end(
+        id, {Cause::closed, fmt::format("a frame of {} is over the limit of {}",
+                                        format_bytes(bytes), format_bytes(limits::frame_bytes))});
   }
   if (session->bytes_sent - session->bytes_confirmed > options_.backlog_bytes) {
     ++traffic().peers_dropped;

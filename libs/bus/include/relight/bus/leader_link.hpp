@@ -32,7 +32,7 @@ class LeaderLink {
 
   /// Why there is no session, for people: what last happened at each address.
   std::string problem() const;
-  /// Whether waiting is pointless: every replica keeps refusing this key or protocol version.
+  /// Whether waiting is pointless: all that answer keep refusing this key or protocol version.
   bool refused() const;
 
  private:
