@@ -12,7 +12,7 @@ namespace relight::client {
 /// however that dies, and leaves no file behind.
 class EmbeddedCluster {
  public:
-  /// Returns once the planner listens. Throws an Error that says why if it cannot start.
+  /// Returns once it can run a job. Throws an Error that says why if it cannot start.
   explicit EmbeddedCluster(const Settings& settings);
   EmbeddedCluster(const EmbeddedCluster&) = delete;
   EmbeddedCluster& operator=(const EmbeddedCluster&) = delete;
@@ -26,7 +26,6 @@ class EmbeddedCluster {
   std::string planner_address_;
   pid_t owner_ = 0;
   Child supervisor_;
-  Fd lifeline_;
 };
 
 }  // namespace relight::client

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -75,6 +76,12 @@ void execute(const Launch& launch) {
 
 }  // namespace
 
+Pipe make_pipe() {
+  int ends[2] = {-1, -1};
+  if (pipe2(ends, O_CLOEXEC) != 0) throw_errno("cannot make a pipe");
+  return {Fd{ends[0]}, Fd{ends[1]}};
+}
+
 Child spawn(const Command& command) {
   const std::string failure = "cannot start " + command.arguments.at(0);
   Launch launch{
@@ -92,7 +99,7 @@ Child spawn(const Command& command) {
     errno = launch.error;
     throw_errno(failure);
   }
-  Child child{pid, Fd{static_cast<int>(syscall(SYS_pidfd_open, pid, 0))}};
+  Child child{pid, watch_process(pid)};
   if (!child.ended) throw_errno(failure);
   return child;
 }
@@ -110,6 +117,23 @@ std::string describe_exit(int status) {
   if (name == nullptr) return fmt::format("was killed by signal {}", number);
   return fmt::format("was killed by SIG{} ({})", name, sigdescr_np(number));
 }
+
+Fd catch_signals(const std::vector<int>& signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int number : signals) sigaddset(&set, number);
+  pthread_sigmask(SIG_BLOCK, &set, nullptr);
+  Fd caught{signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK)};
+  if (!caught) throw_errno("cannot catch signals");
+  return caught;
+}
+
+int take_signal(const Fd& caught) {
+  signalfd_siginfo info{};
+  return read(caught.get(), &info, sizeof info) > 0 ? static_cast<int>(info.ssi_signo) : 0;
+}
+
+Fd watch_process(pid_t pid) { return Fd{static_cast<int>(syscall(SYS_pidfd_open, pid, 0))}; }
 
 std::vector<std::string> current_environment() {
   std::vector<std::string> variables;

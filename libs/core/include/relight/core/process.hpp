@@ -25,6 +25,14 @@ struct Command {
   bool dies_with_parent = true;
 };
 
+struct Pipe {
+  Fd read_end;
+  Fd write_end;
+};
+
+/// Both ends are closed on exec.
+Pipe make_pipe();
+
 struct Child {
   pid_t pid = 0;
   /// Readable once the child has ended.
@@ -39,6 +47,15 @@ int wait_for_exit(pid_t pid);
 
 /// "exited with status 3" or "was killed by SIGSEGV (Segmentation fault)".
 std::string describe_exit(int status);
+
+/// Blocks `signals` in this thread and those that it starts. The result is readable while one of
+/// them is pending.
+Fd catch_signals(const std::vector<int>& signals);
+/// Takes a pending signal and returns its number, or zero if there is none.
+int take_signal(const Fd& caught);
+
+/// Readable once the process has ended. Empty if there is no such process.
+Fd watch_process(pid_t pid);
 
 std::vector<std::string> current_environment();
 

@@ -13,13 +13,15 @@
 namespace relight::metrics {
 
 struct ServiceSettings {
-  /// Binds --http, --log-level and --log-format.
+  /// Binds --http, --log-level, --log-format and --ready-fd.
   void add_flags(Flags& flags);
 
   /// HOST:PORT, where port 0 picks a free one; or "off".
   std::string http = "127.0.0.1:0";
   std::string log_level = "info";
   std::string log_format = "text";
+  /// If not zero, a descriptor that gets a line, and is closed, when the service is first ready.
+  int ready_fd = 0;
 };
 
 struct Request {

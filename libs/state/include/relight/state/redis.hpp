@@ -68,6 +68,7 @@ class Redis {
 
   /// After SUBSCRIBE: drops the messages that have arrived, once descriptor() is readable.
   void discard_messages();
+  void disconnect();
   /// -1 while there is no connection.
   int descriptor() const;
 

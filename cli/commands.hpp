@@ -1,0 +1,15 @@
+#pragma once
+
+#include "relight/core/flags.hpp"
+
+/// Each function adds one subcommand, and is in the file of that name. A subcommand that throws
+/// ends the program with its message and status 1.
+namespace relight::cli {
+
+void add_up(Flags& root);
+void add_scale(Flags& root);
+void add_down(Flags& root);
+void add_status(Flags& root);
+void add_keygen(Flags& root);
+
+}  // namespace relight::cli

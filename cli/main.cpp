@@ -1,0 +1,22 @@
+#include <exception>
+
+#include <fmt/core.h>
+
+#include "commands.hpp"
+
+int main(int argc, char** argv) {
+  using namespace relight::cli;
+  relight::Flags flags("relight", "Runs and inspects Relight clusters and their jobs.");
+  add_up(flags);
+  add_scale(flags);
+  add_down(flags);
+  add_status(flags);
+  add_keygen(flags);
+  try {
+    flags.parse(argc, argv);
+    return 0;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "relight: {}\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,79 @@
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "commands.hpp"
+#include "local_cluster.hpp"
+#include "relight/bus/key.hpp"
+#include "relight/supervisor/shape.hpp"
+
+namespace relight::cli {
+namespace {
+
+/// A folder that held a cluster before keeps its key, its checkpoints and its history.
+void prepare_folder(const supervisor::Folder& folder) {
+  namespace fs = std::filesystem;
+  if (!fs::exists(folder.lock())) {
+    for (const std::string& path : {folder.environment(), folder.state()}) {
+      if (fs::exists(path)) throw Error(path + " is not Relight's; choose another --dir");
+    }
+    fs::create_directories(folder.state());
+    fs::permissions(folder.state(), fs::perms::owner_all);
+    open_file(folder.lock(), O_WRONLY | O_CREAT);
+  }
+  fs::create_directories(folder.logs());
+  if (!fs::exists(folder.key())) {
+    replace_file(folder.key(), bus::ClusterKey::generate().text() + "\n");
+  }
+}
+
+void up(const std::string& dir, const supervisor::Shape& shape) {
+  const supervisor::Folder folder = cluster_folder(dir);
+  if (supervisor::find_running(folder)) {
+    throw Error(fmt::format("a cluster is already running in {}", folder.path));
+  }
+  prepare_folder(folder);
+
+  const Fd log = open_file(folder.logs() + "/supervisor.log", O_WRONLY | O_CREAT | O_APPEND);
+  Command command{.arguments = shape.arguments(),
+                  .environment = current_environment(),
+                  .descriptors = {-1, log.get(), log.get()}};
+  command.arguments.insert(
+      command.arguments.begin(),
+      {supervisor::own_directory() + "/relight-supervisor", "--dir", folder.path});
+  const supervisor::Started started = supervisor::start(std::move(command));
+
+  std::string page;
+  try {
+    publish_addresses(folder, started.planner);
+    await_status(folder, "every service to join", std::chrono::seconds{60},
+                 [&](const auto& status) {
+                   for (const wire::ServiceInfoT& service : status.services) {
+                     if (service.role == "planner" && service.leader) page = service.http_address;
+                   }
+                   return status.executors.size() >= shape.executors &&
+                          status.services.size() >= 2 * (1 + shape.standbys) + 1;
+                 });
+  } catch (const Error&) {
+    kill(started.supervisor.pid, SIGTERM);
+    throw;
+  }
+  fmt::print(stderr, "The cluster is ready; its page is http://{}/\nTo use it: source {}\n", page,
+             folder.environment());
+}
+
+}  // namespace
+
+void add_up(Flags& root) {
+  static std::string dir;
+  static supervisor::Shape shape;
+  Flags flags = root.command("up", "Start a cluster on this machine, in the background",
+                             [] { up(dir, shape); });
+  add_dir_flag(flags, dir);
+  shape.add_flags(flags);
+}
+
+}  // namespace relight::cli

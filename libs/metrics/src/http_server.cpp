@@ -1,0 +1,103 @@
+#include "http_server.hpp"
+
+#include <cerrno>
+#include <charconv>
+#include <future>
+
+#include <fmt/core.h>
+#include <httplib.h>
+
+#include "relight/core/error.hpp"
+
+namespace relight::metrics {
+namespace {
+
+constexpr std::size_t http_threads = 3;
+
+Request plain_request(const httplib::Request& raw) {
+  Request request{raw.path, {raw.params.begin(), raw.params.end()}, {}};
+  for (const auto& [raw_name, value] : raw.headers) {
+    std::string name = raw_name;
+    for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    request.headers.emplace(std::move(name), value);
+  }
+  return request;
+}
+
+/// The first IPv4 address that is not loopback: in a pod, the pod's.
+std::string outward_host() {
+  std::string host = "127.0.0.1";
+  ifaddrs* interfaces = nullptr;
+  if (getifaddrs(&interfaces) != 0) return host;
+  for (const ifaddrs* one = interfaces; one != nullptr; one = one->ifa_next) {
+    if (one->ifa_addr == nullptr || one->ifa_addr->sa_family != AF_INET) continue;
+    host = inet_ntoa(reinterpret_cast<const sockaddr_in*>(one->ifa_addr)->sin_addr);
+    if (!host.starts_with("127.")) break;
+  }
+  freeifaddrs(interfaces);
+  return host;
+}
+
+/// Returns the address as others reach it.
+std::string bind_server(httplib::Server& server, const std::string& address) {
+  const auto colon = address.rfind(':');
+  const char* end = address.data() + address.size();
+  int port = -1;
+  if (colon == std::string::npos || colon == 0 ||
+      std::from_chars(address.data() + colon + 1, end, port).ptr != end || port < 0 ||
+      port > 65535) {
+    throw Error(fmt::format("the HTTP address '{}' is not HOST:PORT or off", address));
+  }
+  const std::string host = address.substr(0, colon);
+  const std::string bare = host.starts_with('[') ? host.substr(1, host.size() - 2) : host;
+  errno = EADDRNOTAVAIL;  // What is left if the name does not resolve.
+  if (port == 0) {
+    port = server.bind_to_any_port(bare);
+  } else if (!server.bind_to_port(bare, port)) {
+    port = -1;
+  }
+  if (port < 0) throw_errno(fmt::format("cannot serve HTTP on {}", address));
+  return fmt::format("{}:{}", bare == "0.0.0.0" || bare == "::" ? outward_host() : host, port);
+}
+
+}  // namespace
+
+HttpServer::HttpServer(const std::string& address, std::function<Response(const Request&)> handler)
+    : server_(std::make_unique<httplib::Server>()) {
+  // httplib's default is SO_REUSEPORT, which would let a second service share the port unnoticed.
+  server_->set_socket_options([](int socket) {
+    const int on = 1;
+    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  });
+  // An open connection holds a thread, so none may linger and keep a probe waiting.
+  server_->set_keep_alive_max_count(1).set_keep_alive_timeout(1).set_read_timeout(1);
+  server_->set_tcp_nodelay(true);
+  server_->set_pre_routing_handler(
+      [handler = std::move(handler)](const httplib::Request& request, httplib::Response& out) {
+        const Response response = request.method == "GET" || request.method == "HEAD"
+                                      ? handler(plain_request(request))
+                                      : Response{.status = 405, .body = "only GET is allowed\n"};
+        out.status = response.status;
+        out.set_content(response.body, response.content_type);
+        for (const auto& [name, value] : response.headers) out.set_header(name, value);
+        return httplib::Server::HandlerResponse::Handled;
+      });
+  address_ = bind_server(*server_, address);
+
+  // stop() does nothing until the server runs, which it does once it asks for its threads.
+  const auto running = std::make_shared<std::promise<void>>();
+  server_->new_task_queue = [running] {
+    running->set_value();
+    return new httplib::ThreadPool(http_threads);
+  };
+  std::future<void> started = running->get_future();
+  thread_ = std::thread([this] { server_->listen_after_bind(); });
+  started.wait();
+}
+
+HttpServer::~HttpServer() {
+  server_->stop();
+  thread_.join();
+}
+
+}  // namespace relight::metrics

@@ -1,0 +1,114 @@
+#include "relight/metrics/service.hpp"
+
+#include <atomic>
+#include <csignal>
+#include <mutex>
+#include <optional>
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "http_server.hpp"
+#include "process_metrics.hpp"
+#include "relight/core/ids.hpp"
+#include "relight/core/log.hpp"
+#include "relight/core/process.hpp"
+
+namespace relight::metrics {
+namespace {
+
+/// A service has a connection or two for each peer, and the usual soft limit is 1,024.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 1 << 16));
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+void ServiceSettings::add_flags(Flags& flags) {
+  flags.text("http", http, "HOST:PORT for /metrics, /healthz and /readyz, or off");
+  flags.text("log-level", log_level, "debug, info, warn, error or off");
+  flags.text("log-format", log_format, "text or json");
+  flags.number("ready-fd", ready_fd, "A descriptor that gets a line once the service is ready");
+}
+
+struct Service::State {
+  Response answer(const Request& request) {
+    if (request.path == "/healthz") return {.body = "ok\n"};
+    if (request.path == "/readyz") {
+      return ready ? Response{.body = "ok\n"} : Response{.status = 503, .body = "not ready\n"};
+    }
+    if (request.path == "/metrics") {
+      return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
+              .body = registry.scrape()};
+    }
+    std::unique_lock lock(mutex);
+    const auto current = handler;
+    lock.unlock();
+    return current ? current(request) : Response{.status = 404, .body = "not found\n"};
+  }
+
+  Fd stop_signals = catch_signals({SIGTERM, SIGINT});
+  Registry registry;
+  std::atomic<bool> ready{false};
+  std::atomic<int> ready_fd{0};
+  std::mutex mutex;
+  std::function<Response(const Request&)> handler;
+  std::string http_address;
+  std::optional<HttpServer> server;
+};
+
+Service::Service(std::string_view role, const ServiceSettings& settings)
+    : state_(std::make_unique<State>()) {
+  log::configure(role, settings.log_level, settings.log_format);
+  std::signal(SIGPIPE, SIG_IGN);
+  raise_descriptor_limit();
+  state_->ready_fd = settings.ready_fd;
+  state_->registry
+      .gauge("relight_build_info", "Always 1; the labels name the service and its release.",
+             {{"role", std::string{role}}, {"version", version()}})
+      .set(1);
+  add_process_metrics(state_->registry);
+  if (settings.http == "off") return;
+  state_->server.emplace(settings.http, [state = state_.get()](const Request& request) {
+    return state->answer(request);
+  });
+  state_->http_address = state_->server->address();
+}
+
+Service::~Service() = default;
+
+Registry& Service::registry() { return state_->registry; }
+
+void Service::serve(std::function<Response(const Request&)> handler) {
+  const std::lock_guard lock(state_->mutex);
+  state_->handler = std::move(handler);
+}
+
+void Service::stop_serving() { state_->server.reset(); }
+
+void Service::set_ready(bool ready) {
+  state_->ready = ready;
+  if (const int fd = ready ? state_->ready_fd.exchange(0) : 0; fd != 0) {
+    const Fd notice{fd};
+    if (write(fd, "\n", 1) != 1) log::debug("nobody waits for readiness");
+  }
+}
+
+int Service::stop_descriptor() const { return state_->stop_signals.get(); }
+bool Service::take_stop_signal() { return take_signal(state_->stop_signals) != 0; }
+const std::string& Service::http_address() const { return state_->http_address; }
+
+int run_main(const std::function<void()>& body) {
+  try {
+    body();
+    return 0;
+  } catch (const std::exception& error) {
+    log::error("{}", error.what());
+    return 1;
+  }
+}
+
+}  // namespace relight::metrics

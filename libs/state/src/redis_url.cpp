@@ -1,0 +1,82 @@
+#include "redis_url.hpp"
+
+#include <charconv>
+
+#include <fmt/core.h>
+
+#include "relight/core/error.hpp"
+
+namespace relight::state {
+namespace {
+
+[[noreturn]] void refuse_url(std::string_view problem) {
+  throw Error(fmt::format(
+      "the Redis URL {}; write redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE] or unix:PATH",
+      problem));
+}
+
+int number_in_url(std::string_view digits, int base, int most, std::string_view problem) {
+  int number = -1;
+  const auto [rest, error] = std::from_chars(digits.begin(), digits.end(), number, base);
+  if (rest != digits.end() || number < 0 || number > most) refuse_url(problem);
+  return number;
+}
+
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '%') {
+      const std::string_view code = i + 2 < text.size() ? text.substr(i + 1, 2) : "";
+      decoded += static_cast<char>(number_in_url(code, 16, 255, "has a % that should be %25"));
+      i += 2;
+    } else {
+      decoded += text[i];
+    }
+  }
+  return decoded;
+}
+
+bool take_prefix(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+}  // namespace
+
+RedisUrl parse_redis_url(std::string_view url) {
+  constexpr auto npos = std::string_view::npos;
+  RedisUrl parsed;
+  if (take_prefix(url, "unix://") || take_prefix(url, "unix:")) {
+    if (url.empty()) refuse_url("has no path");
+    parsed.socket_path = url;
+    return parsed;
+  }
+  parsed.tls = take_prefix(url, "rediss://");
+  if (!parsed.tls && !take_prefix(url, "redis://")) refuse_url("has an unknown scheme");
+
+  if (const auto at = url.rfind('@'); at != npos) {
+    std::string_view secret = url.substr(0, at);
+    if (const auto colon = secret.find(':'); colon != npos) {
+      parsed.user = percent_decoded(secret.substr(0, colon));
+      secret.remove_prefix(colon + 1);
+    }
+    parsed.password = percent_decoded(secret);
+    url.remove_prefix(at + 1);
+  }
+  if (const auto slash = url.find('/'); slash != npos) {
+    parsed.database = url.substr(slash + 1);
+    if (!parsed.database.empty()) number_in_url(parsed.database, 10, 1 << 20, "has a bad database");
+    url = url.substr(0, slash);
+  }
+  if (const auto colon = url.rfind(':'); colon != npos && !url.ends_with(']')) {
+    parsed.port = number_in_url(url.substr(colon + 1), 10, 65535, "has a bad port");
+    url = url.substr(0, colon);
+  }
+  if (url.ends_with(']') && take_prefix(url, "[")) url.remove_suffix(1);
+  if (url.empty()) refuse_url("has no host");
+  parsed.host = url;
+  return parsed;
+}
+
+}  // namespace relight::state

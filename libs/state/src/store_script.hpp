@@ -1,0 +1,98 @@
+#pragma once
+
+#include <string_view>
+
+namespace relight::state {
+
+/// KEYS[1] is the prefix of the store's keys, which are:
+///
+///   heads:SHELF       hash: name -> "FORMAT GENERATION PARTS APP VALUE"
+///   parts:GENERATION  hash: number -> bytes
+///   claims:SHELF      hash: name -> "CLAIMANT SECONDS"
+///   owned:APP         set of "SHELF NAME"
+///   owners            set of APP
+///
+/// Returns a flat list of name, generation, parts and value for each entry found.
+inline constexpr std::string_view store_script = R"lua(
+local verb, shelf, name, generation, number, app, value, settled = unpack(ARGV)
+local prefix, found, nobody = KEYS[1], {}, '0000000000000000'
+local heads, claims = prefix .. 'heads:' .. shelf, prefix .. 'claims:' .. shelf
+local parts = prefix .. 'parts:' .. generation
+local unfinished_seconds, claim_seconds = 3600, 8
+
+local function head_of(shelf, name)
+  local head = redis.call('HGET', prefix .. 'heads:' .. shelf, name)
+  if not head then return nil end
+  local format = string.match(head, '^%d+')
+  if format ~= '1' then
+    error({err = 'the stored entry ' .. name .. ' has the unknown format ' .. tostring(format)})
+  end
+  return string.match(head, '^1 (%x+) (%d+) (%x+) (.*)')
+end
+
+local function report(name)
+  local generation, count, _, value = head_of(shelf, name)
+  if not generation then return end
+  for _, field in ipairs({name, generation, count, value}) do found[#found + 1] = field end
+end
+
+local function remove(shelf, name)
+  local generation, _, app = head_of(shelf, name)
+  if not generation then return end
+  redis.call('HDEL', prefix .. 'heads:' .. shelf, name)
+  redis.call('HDEL', prefix .. 'claims:' .. shelf, name)
+  redis.call('UNLINK', prefix .. 'parts:' .. generation)
+  redis.call('SREM', prefix .. 'owned:' .. app, shelf .. ' ' .. name)
+end
+
+local function claim(name)
+  local now = tonumber(redis.call('TIME')[1])
+  local claimant, since = string.match(redis.call('HGET', claims, name) or '', '(%x+) (%d+)')
+  local lapsed = claimant and settled == '1' and now - since > claim_seconds
+  if claimant and claimant ~= generation and not lapsed then return false end
+  redis.call('HSET', claims, name, generation .. ' ' .. now)
+  report(name)
+  return true
+end
+
+if verb == 'put_part' then
+  local published = redis.call('TTL', parts) == -1
+  redis.call('HSET', parts, number, value)
+  if not published then redis.call('EXPIRE', parts, unfinished_seconds) end
+elseif verb == 'get_part' then
+  local part = redis.call('HGET', parts, number)
+  if part then found = {'', nobody, '0', part} end
+elseif verb == 'put_head' then
+  if redis.call('HLEN', parts) < tonumber(number) then return found end
+  if head_of(shelf, name) ~= generation then remove(shelf, name) end
+  redis.call('HSET', heads, name, table.concat({1, generation, number, app, value}, ' '))
+  redis.call('PERSIST', parts)
+  if app ~= nobody then
+    redis.call('SADD', prefix .. 'owned:' .. app, shelf .. ' ' .. name)
+    redis.call('SADD', prefix .. 'owners', app)
+  end
+  report(name)
+elseif verb == 'get_head' then
+  report(name)
+elseif verb == 'list' then
+  for _, name in ipairs(redis.call('HKEYS', heads)) do report(name) end
+elseif verb == 'remove' then
+  report(name)
+  remove(shelf, name)
+elseif verb == 'claim' and name ~= '' then
+  if head_of(shelf, name) then claim(name) end
+elseif verb == 'claim' then
+  for _, name in ipairs(redis.call('HKEYS', heads)) do
+    if claim(name) then break end
+  end
+elseif verb == 'end_app' then
+  for _, entry in ipairs(redis.call('SMEMBERS', prefix .. 'owned:' .. app)) do
+    remove(string.match(entry, '^(%S+) (.*)'))
+  end
+  redis.call('UNLINK', prefix .. 'owned:' .. app)
+  redis.call('SREM', prefix .. 'owners', app)
+end
+return found
+)lua";
+
+}  // namespace relight::state

@@ -1,0 +1,1 @@
+relight_library(supervisor src/launch.cpp src/shape.cpp LINK relight_core)

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "relight/core/process.hpp"
+
+/// How others start and find `relight-supervisor`, which runs a cluster on one machine.
+namespace relight::supervisor {
+
+/// On this descriptor the supervisor writes `ready_word` and the planners' addresses, or else why
+/// it failed; then it closes it.
+inline constexpr int report_descriptor = 3;
+inline constexpr std::string_view ready_word = "ready ";
+/// An embedded cluster ends when this descriptor becomes readable.
+inline constexpr int owner_descriptor = 4;
+
+/// The files of a shared cluster.
+struct Folder {
+  std::string environment() const { return path + "/env"; }
+  std::string key() const { return path + "/key"; }
+  std::string logs() const { return path + "/logs"; }
+  std::string state() const { return path + "/state"; }
+  /// The supervisor holds a POSIX lock on this for as long as it runs.
+  std::string lock() const { return state() + "/lock"; }
+  /// How many executors are wanted. The supervisor reads it on SIGHUP.
+  std::string executor_count() const { return state() + "/executors"; }
+
+  std::string path;
+};
+
+struct Started {
+  Child supervisor;
+  std::string planner;
+};
+
+/// Runs `command` in a session of its own, and returns once every service of the cluster is ready.
+/// `owner` becomes its owner_descriptor. Throws an Error with the supervisor's reason.
+Started start(Command command, int owner = -1);
+
+/// The supervisor of the cluster in `folder`, if that is running.
+std::optional<pid_t> find_running(const Folder& folder);
+
+/// The folder of the running program, where Relight's other programs are if it is one of them.
+std::string own_directory();
+
+}  // namespace relight::supervisor

@@ -1,0 +1,1 @@
+relight_program(relight-supervisor layout.cpp main.cpp supervisor.cpp LINK relight_supervisor)

@@ -1,0 +1,113 @@
+#include "layout.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include <fmt/core.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "relight/core/error.hpp"
+#include "relight/core/ids.hpp"
+
+namespace relight::supervisor {
+
+Layout::Layout(Folder folder, const Shape& shape, bool embedded)
+    : folder_(std::move(folder)), shape_(shape), embedded_(embedded), programs_(own_directory()) {
+  if (shape_.slots == 0) {
+    shape_.slots =
+        std::max(1U, std::thread::hardware_concurrency() / std::max(1U, shape.executors));
+  }
+  add_redis();
+  dispatcher_addresses_ = add_replicas(Role::dispatcher, "dispatcher");
+  planner_addresses_ = add_replicas(Role::planner, "planner");
+}
+
+std::string Layout::socket_address(const std::string& name) const {
+  // A socket's path has room for about 100 bytes. A deep folder is named by way of this process.
+  constexpr std::size_t longest_folder = 80;
+  const std::string folder = folder_.state().size() <= longest_folder
+                                 ? folder_.state()
+                                 : fmt::format("/proc/{}/cwd", getpid());
+  return fmt::format("unix:{}/{}.sock", folder, name);
+}
+
+std::string Layout::reserve(const std::string& name, std::uint16_t port) {
+  if (embedded_) return socket_address(name);
+  // A bound socket that does not listen keeps the system from handing out its port, and still lets
+  // a service that sets SO_REUSEADDR listen there.
+  const int socket = reserved_ports_.emplace_back(::socket(AF_INET, SOCK_STREAM, 0)).get();
+  sockaddr_in address{
+      .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  auto* const generic = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  const int on = 1;
+  if (setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+      bind(socket, generic, size) != 0 || getsockname(socket, generic, &size) != 0) {
+    throw_errno(fmt::format("{} cannot listen on 127.0.0.1:{}", name, port));
+  }
+  return fmt::format("127.0.0.1:{}", ntohs(address.sin_port));
+}
+
+void Layout::add_redis() {
+  const std::string address = reserve("redis");
+  std::string configuration = "save \"\"\ndatabases 1\nmaxclients 256\n";
+  if (embedded_) {
+    configuration += "port 0\nunixsocket redis.sock\nloglevel warning\n";
+    redis_flags_ = {"--redis", address, "--redis-password-file", ""};
+  } else {
+    const std::string password = to_hex(random_id()) + to_hex(random_id());
+    const std::string password_file = folder_.state() + "/redis-password";
+    replace_file(password_file, password);
+    configuration += fmt::format("bind 127.0.0.1\nport {}\nrequirepass {}\nappendonly yes\n",
+                                 address.substr(address.find(':') + 1), password);
+    redis_flags_ = {"--redis", "redis://" + address, "--redis-password-file", password_file};
+  }
+  replace_file("redis.conf", configuration);
+  const std::string bundled = programs_ + "/redis-server";
+  const std::string program = access(bundled.c_str(), X_OK) == 0 ? bundled : "redis-server";
+  control_units_.push_back({Role::redis, "redis", {program, "./redis.conf"}, {}});
+}
+
+std::string Layout::add_replicas(Role role, const std::string& role_name) {
+  std::string addresses;
+  for (std::uint32_t number = 1; number <= 1 + shape_.standbys; ++number) {
+    Unit unit = service(role, role_name, number);
+    const bool front = role == Role::planner && number == 1;
+    const std::string address = reserve(unit.name, front ? shape_.port : 0);
+    const std::string http = embedded_ ? "off" : reserve(unit.name, front ? shape_.http_port : 0);
+    std::vector<std::string>& arguments = unit.arguments;
+    arguments.insert(arguments.end(), {"--listen", address, "--http", http});
+    arguments.insert(arguments.end(), redis_flags_.begin(), redis_flags_.end());
+    control_units_.push_back(std::move(unit));
+    addresses += (number == 1 ? "" : ",") + address;
+  }
+  return addresses;
+}
+
+Unit Layout::executor(std::uint32_t number) const {
+  Unit unit = service(Role::executor, "executor", number);
+  unit.scratch = folder_.state() + "/" + unit.name;
+  unit.arguments.insert(
+      unit.arguments.end(),
+      {"--listen", embedded_ ? socket_address(unit.name) : "127.0.0.1:0", "--http",
+       embedded_ ? "off" : "127.0.0.1:0", "--dir", unit.scratch, "--slots",
+       std::to_string(shape_.slots), "--slot-memory", std::to_string(shape_.slot_memory)});
+  return unit;
+}
+
+Unit Layout::service(Role role, const std::string& role_name, std::uint32_t number) const {
+  // Empty flags override variables that were meant for another cluster.
+  Unit unit{role,
+            fmt::format("{}-{}", role_name, number),
+            {fmt::format("{}/relight-{}", programs_, role_name), "--advertise", "", "--key-file",
+             embedded_ ? "" : folder_.key(), fmt::format("--ready-fd={}", report_descriptor)},
+            {}};
+  if (role != Role::dispatcher) {
+    unit.arguments.insert(unit.arguments.end(), {"--dispatcher", dispatcher_addresses_});
+  }
+  return unit;
+}
+
+}  // namespace relight::supervisor

@@ -1,0 +1,1 @@
+relight_test(state state_test.cpp LINK relight_state)
