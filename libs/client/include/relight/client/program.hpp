@@ -31,4 +31,8 @@ struct Program {
   std::vector<std::string> environment;
 };
 
+/// Whether `code` lies in a module that Program::this_executable() ships and that workers therefore
+/// have, byte for byte. The C runtime and whatever was loaded with dlopen() are not among them.
+bool is_shipped(const void* code);
+
 }  // namespace relight::client

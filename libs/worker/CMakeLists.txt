@@ -1,0 +1,1 @@
+relight_library(worker src/stage.cpp LINK relight_core)

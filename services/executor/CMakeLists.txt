@@ -1,0 +1,3 @@
+add_library(relight_executor INTERFACE)
+target_include_directories(relight_executor INTERFACE ..)
+target_link_libraries(relight_executor INTERFACE relight_wire)
