@@ -1,0 +1,4 @@
+add_library(relight_dispatcher INTERFACE)
+target_include_directories(relight_dispatcher INTERFACE ..)
+target_link_libraries(relight_dispatcher INTERFACE relight_core relight_wire)
+relight_add_subdirectory(services/dispatcher/shell)
