@@ -65,6 +65,7 @@ class PartWriter {
  private:
   static constexpr std::size_t buffer_bytes = std::size_t{256} * 1024;
 
+  void require_open_job() const;
   void flush();
   void write_past_buffer(std::string_view bytes);
 

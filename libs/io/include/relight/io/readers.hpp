@@ -36,6 +36,8 @@ std::unique_ptr<RecordReader> read_fixed_records(Split split, std::uint64_t reco
 
 /// Each file as a batch of one record. The split must not cut files.
 std::unique_ptr<RecordReader> read_whole_files(Split split);
+/// The same without decompressing, as Spark's binaryFiles has it.
+std::unique_ptr<RecordReader> read_stored_files(Split split);
 
 /// The chunks of object files, verified. Their `content` must be what they were written with.
 std::unique_ptr<RecordReader> read_object_chunks(Split split, std::string content);

@@ -1,0 +1,230 @@
+#include "compression.hpp"
+
+#include <algorithm>
+#include <new>
+
+#define ZLIB_CONST
+#include <fmt/core.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "relight/core/error.hpp"
+#include "relight/core/units.hpp"
+
+namespace relight::io {
+namespace {
+
+constexpr std::size_t codec_buffer_bytes = 128 * KiB;
+/// zlib counts in 32 bits.
+constexpr std::size_t most_at_once = 1 * GiB;
+/// The largest window, in a gzip wrapper.
+constexpr int gzip_window = MAX_WBITS + 16;
+
+/// Reads a file of any number of compressed members.
+class Decoder : public ByteSource {
+ public:
+  Decoder(std::unique_ptr<ByteSource> stored, std::string path)
+      : stored_(std::move(stored)), path_(std::move(path)) {}
+
+  std::size_t read(std::span<char> buffer) final {
+    buffer = buffer.first(std::min(buffer.size(), most_at_once));
+    while (true) {
+      if (input_.empty()) input_ = {buffer_.get(), stored_->read({buffer_.get(), codec_buffer_bytes})};
+      if (input_.empty() && between_members_) return 0;
+      const Step step = decode(input_, buffer);
+      if (input_.empty() && step.written == 0 && !step.member_ended) fail("the file is cut short");
+      input_.remove_prefix(step.taken);
+      between_members_ = step.member_ended;
+      if (step.written > 0) return step.written;
+    }
+  }
+
+ protected:
+  struct Step {
+    std::size_t taken = 0;
+    std::size_t written = 0;
+    bool member_ended = false;
+  };
+
+  virtual Step decode(std::string_view input, std::span<char> output) = 0;
+
+  [[noreturn]] void fail(std::string_view why) const {
+    throw FatalError(fmt::format("cannot decompress {}: {}", path_, why));
+  }
+
+ private:
+  std::unique_ptr<ByteSource> stored_;
+  std::string path_;
+  std::unique_ptr<char[]> buffer_ = std::make_unique_for_overwrite<char[]>(codec_buffer_bytes);
+  std::string_view input_;
+  bool between_members_ = true;
+};
+
+void aim_zlib(z_stream& stream, std::string_view input, std::span<char> output) {
+  stream.next_in = reinterpret_cast<const Bytef*>(input.data());
+  stream.avail_in = input.size();
+  stream.next_out = reinterpret_cast<Bytef*>(output.data());
+  stream.avail_out = output.size();
+}
+
+class GzipDecoder final : public Decoder {
+ public:
+  GzipDecoder(std::unique_ptr<ByteSource> stored, const std::string& path)
+      : Decoder(std::move(stored), path) {
+    if (inflateInit2(&stream_, gzip_window) != Z_OK) throw std::bad_alloc();
+  }
+  ~GzipDecoder() override { inflateEnd(&stream_); }
+
+ private:
+  Step decode(std::string_view input, std::span<char> output) override {
+    aim_zlib(stream_, input, output);
+    const int status = inflate(&stream_, Z_NO_FLUSH);
+    if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) {
+      fail(stream_.msg != nullptr ? stream_.msg : zError(status));
+    }
+    if (status == Z_STREAM_END) inflateReset(&stream_);
+    return {input.size() - stream_.avail_in, output.size() - stream_.avail_out,
+            status == Z_STREAM_END};
+  }
+
+  z_stream stream_{};
+};
+
+class ZstdDecoder final : public Decoder {
+ public:
+  ZstdDecoder(std::unique_ptr<ByteSource> stored, const std::string& path)
+      : Decoder(std::move(stored), path) {
+    if (context_ == nullptr) throw std::bad_alloc();
+  }
+  ~ZstdDecoder() override { ZSTD_freeDCtx(context_); }
+
+ private:
+  Step decode(std::string_view input, std::span<char> output) override {
+    ZSTD_inBuffer in{input.data(), input.size(), 0};
+    ZSTD_outBuffer out{output.data(), output.size(), 0};
+    const std::size_t status = ZSTD_decompressStream(context_, &out, &in);
+    if (ZSTD_isError(status) != 0) fail(ZSTD_getErrorName(status));
+    return {in.pos, out.pos, status == 0};
+  }
+
+  ZSTD_DCtx* context_ = ZSTD_createDCtx();
+};
+
+class Encoder : public ByteSink {
+ public:
+  explicit Encoder(std::unique_ptr<ByteSink> stored) : stored_(std::move(stored)) {}
+
+  void write(std::string_view bytes) final {
+    while (!bytes.empty()) bytes.remove_prefix(advance(bytes.substr(0, most_at_once), false).taken);
+  }
+
+  void finish() final {
+    while (!advance({}, true).ended) {
+    }
+    stored_->finish();
+  }
+
+ protected:
+  struct Step {
+    std::size_t taken = 0;
+    std::size_t written = 0;
+    bool ended = false;
+  };
+
+  virtual Step encode(std::string_view input, std::span<char> output, bool last) = 0;
+
+ private:
+  Step advance(std::string_view input, bool last) {
+    const Step step = encode(input, {buffer_.get(), codec_buffer_bytes}, last);
+    stored_->write({buffer_.get(), step.written});
+    return step;
+  }
+
+  std::unique_ptr<ByteSink> stored_;
+  std::unique_ptr<char[]> buffer_ = std::make_unique_for_overwrite<char[]>(codec_buffer_bytes);
+};
+
+class GzipEncoder final : public Encoder {
+ public:
+  explicit GzipEncoder(std::unique_ptr<ByteSink> stored) : Encoder(std::move(stored)) {
+    constexpr int level = 3;
+    constexpr int memory_level = 8;
+    if (deflateInit2(&stream_, level, Z_DEFLATED, gzip_window, memory_level, Z_DEFAULT_STRATEGY) !=
+        Z_OK) {
+      throw std::bad_alloc();
+    }
+  }
+  ~GzipEncoder() override { deflateEnd(&stream_); }
+
+ private:
+  Step encode(std::string_view input, std::span<char> output, bool last) override {
+    aim_zlib(stream_, input, output);
+    const int status = deflate(&stream_, last ? Z_FINISH : Z_NO_FLUSH);
+    RELIGHT_CHECK(status != Z_STREAM_ERROR);
+    return {input.size() - stream_.avail_in, output.size() - stream_.avail_out,
+            status == Z_STREAM_END};
+  }
+
+  z_stream stream_{};
+};
+
+class ZstdEncoder final : public Encoder {
+ public:
+  explicit ZstdEncoder(std::unique_ptr<ByteSink> stored) : Encoder(std::move(stored)) {
+    if (context_ == nullptr) throw std::bad_alloc();
+    ZSTD_CCtx_setParameter(context_, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(context_, ZSTD_c_checksumFlag, 1);
+  }
+  ~ZstdEncoder() override { ZSTD_freeCCtx(context_); }
+
+ private:
+  Step encode(std::string_view input, std::span<char> output, bool last) override {
+    ZSTD_inBuffer in{input.data(), input.size(), 0};
+    ZSTD_outBuffer out{output.data(), output.size(), 0};
+    const std::size_t left =
+        ZSTD_compressStream2(context_, &out, &in, last ? ZSTD_e_end : ZSTD_e_continue);
+    if (ZSTD_isError(left) != 0) throw Error(fmt::format("zstd: {}", ZSTD_getErrorName(left)));
+    return {in.pos, out.pos, left == 0};
+  }
+
+  ZSTD_CCtx* context_ = ZSTD_createCCtx();
+};
+
+}  // namespace
+
+Compression compression_of(std::string_view path) {
+  if (path.ends_with(".gz") || path.ends_with(".GZ")) return Compression::gzip;
+  if (path.ends_with(".zst") || path.ends_with(".zstd")) return Compression::zstd;
+  return Compression::none;
+}
+
+std::string_view extension_of(Compression compression) {
+  if (compression == Compression::none) return "";
+  return compression == Compression::gzip ? ".gz" : ".zst";
+}
+
+std::unique_ptr<ByteSource> decompress(std::unique_ptr<ByteSource> stored,
+                                       const std::string& path) {
+  switch (compression_of(path)) {
+    case Compression::gzip:
+      return std::make_unique<GzipDecoder>(std::move(stored), path);
+    case Compression::zstd:
+      return std::make_unique<ZstdDecoder>(std::move(stored), path);
+    case Compression::none:
+      break;
+  }
+  for (const char* extension : {".bz2", ".xz", ".lz4", ".lzo", ".snappy", ".deflate", ".zip"}) {
+    if (path.ends_with(extension)) {
+      throw FatalError(fmt::format("cannot decompress {}: only .gz and .zst are supported", path));
+    }
+  }
+  return stored;
+}
+
+std::unique_ptr<ByteSink> compress(std::unique_ptr<ByteSink> stored, Compression compression) {
+  if (compression == Compression::gzip) return std::make_unique<GzipEncoder>(std::move(stored));
+  if (compression == Compression::zstd) return std::make_unique<ZstdEncoder>(std::move(stored));
+  return stored;
+}
+
+}  // namespace relight::io

@@ -1,0 +1,102 @@
+#include "relight/io/file_system.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <climits>
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "paths.hpp"
+#include "relight/core/error.hpp"
+
+namespace relight::io {
+namespace {
+
+/// ".." stays, since only the kernel knows where it leads from a symbolic link.
+std::string absolute_path(std::string_view path) {
+  std::string result;
+  if (!path.starts_with('/')) {
+    std::array<char, PATH_MAX> directory;
+    if (getcwd(directory.data(), directory.size()) == nullptr) {
+      throw_errno("cannot find the working directory");
+    }
+    result = directory.data();
+  }
+  while (!path.empty()) {
+    const std::string_view name = path.substr(0, path.find('/'));
+    if (!name.empty() && name != ".") result = join_path(result, name);
+    path.remove_prefix(std::min(name.size() + 1, path.size()));
+  }
+  return result.empty() ? "/" : result;
+}
+
+}  // namespace
+
+std::string join_path(std::string_view directory, std::string_view name) {
+  return fmt::format("{}{}{}", directory, directory.ends_with('/') ? "" : "/", name);
+}
+
+void throw_changed(const FileInfo& file) {
+  throw FatalError(fmt::format(
+      "{} has changed or gone since it was listed; define the dataset again to read it as it is now",
+      file.path));
+}
+
+void throw_output_exists(const std::string& directory) {
+  throw Error(fmt::format("output directory {} already exists; remove it, or ask to overwrite it",
+                          directory));
+}
+
+std::string resolve_path(std::string_view path) {
+  if (path.empty() || path.find('\0') != std::string_view::npos) {
+    throw Error("a path must not be empty or hold a null byte");
+  }
+  if (path.starts_with("file://localhost/")) return absolute_path(path.substr(16));
+  if (path.starts_with("file:/")) return absolute_path(path.substr(5));
+
+  const std::string_view scheme = path.substr(0, path.find("://"));
+  const auto in_scheme = [](unsigned char letter) { return std::isalnum(letter) != 0; };
+  if (scheme.size() == path.size() || !std::ranges::all_of(scheme, in_scheme)) {
+    return absolute_path(path);
+  }
+  if (scheme != "s3" && scheme != "s3a" && scheme != "s3n") {
+    throw Error(fmt::format("cannot use {}:// paths, only local ones and s3://", scheme));
+  }
+  std::string_view rest = path.substr(scheme.size() + 3);
+  while (rest.ends_with('/')) rest.remove_suffix(1);
+  if (rest.empty() || rest.starts_with('/')) throw Error(fmt::format("{} names no bucket", path));
+  return fmt::format("{}{}", s3_scheme, rest);
+}
+
+FileSystem& file_system(std::string_view path) {
+  return path.starts_with(s3_scheme) ? s3_file_system() : local_file_system();
+}
+
+std::string read_bytes(const std::string& path) {
+  const std::optional<FileInfo> file = file_system(path).stat(path);
+  if (!file || file->directory) throw Error(fmt::format("cannot read {}: no such file", path));
+  return read_bytes(*file);
+}
+
+std::string read_bytes(const FileInfo& file) {
+  const auto source = file_system(file.path).open(file, 0, file.size);
+  std::string bytes(file.size, '\0');
+  for (std::span<char> rest = bytes; !rest.empty();) {
+    const std::size_t count = source->read(rest);
+    if (count == 0) throw_changed(file);
+    rest = rest.subspan(count);
+  }
+  return bytes;
+}
+
+void write_bytes(const std::string& path, std::string_view bytes) {
+  FileSystem& files = file_system(path);
+  files.make_directory(path.substr(0, path.rfind('/') + 1));
+  const auto sink = files.create(path);
+  sink->write(bytes);
+  sink->finish();
+}
+
+}  // namespace relight::io

@@ -1,0 +1,205 @@
+#include "relight/io/splits.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "compression.hpp"
+#include "paths.hpp"
+#include "relight/core/error.hpp"
+#include "relight/core/limits.hpp"
+
+namespace relight::io {
+namespace {
+
+constexpr std::uint64_t largest_split = 64 * MiB;
+/// Less than this is not worth a task of its own.
+constexpr std::uint64_t smallest_split = 256 * KiB;
+constexpr std::uint64_t hadoop_block = 32 * MiB;
+
+std::uint64_t divide_up(std::uint64_t value, std::uint64_t by) { return (value + by - 1) / by; }
+
+std::uint64_t scale(std::uint64_t value, std::uint64_t times, std::uint64_t by) {
+  return static_cast<std::uint64_t>(static_cast<__uint128_t>(value) * times / by);
+}
+
+bool can_cut(const FileInfo& file) { return compression_of(file.path) == Compression::none; }
+
+/// The work of reading a file, in bytes of plain text.
+std::uint64_t reading_cost(const FileInfo& file) {
+  const std::uint64_t opening = file.path.starts_with(s3_scheme) ? 1 * MiB : 8 * KiB;
+  return opening + file.size * (can_cut(file) ? 1 : 4);
+}
+
+std::uint64_t total_size(std::span<const FileInfo> files) {
+  std::uint64_t total = 0;
+  for (const FileInfo& file : files) total += file.size;
+  return total;
+}
+
+void check_split_count(std::uint64_t count) {
+  if (count > limits::partitions) {
+    throw Error(fmt::format("the input would have {} partitions; the limit is {}", count,
+                            limits::partitions));
+  }
+}
+
+/// One piece a split. A file's last piece may be a tenth longer than the others.
+std::vector<Split> cut_like_hadoop(std::span<const FileInfo> files, std::uint64_t size) {
+  check_split_count(total_size(files) / size);
+  std::vector<Split> splits;
+  for (const FileInfo& file : files) {
+    std::uint64_t begin = 0;
+    for (; can_cut(file) && (file.size - begin) * 10 > size * 11; begin += size) {
+      splits.push_back({{file, begin, begin + size}});
+    }
+    splits.push_back({{file, begin, file.size}});
+  }
+  return splits;
+}
+
+/// Whole files, until a split has at least `size` bytes. Zero is no bound.
+std::vector<Split> pack_like_hadoop(std::span<const FileInfo> files, std::uint64_t size) {
+  std::vector<Split> splits;
+  std::uint64_t held = 0;
+  for (const FileInfo& file : files) {
+    if (splits.empty() || (size > 0 && held >= size)) {
+      splits.emplace_back();
+      held = 0;
+    }
+    splits.back().push_back({file, 0, file.size});
+    held += file.size;
+  }
+  return splits;
+}
+
+void put_varint(std::string& out, std::uint64_t value) {
+  for (; value >= 0x80; value >>= 7) out += static_cast<char>(value | 0x80);
+  out += static_cast<char>(value);
+}
+
+std::uint64_t take_varint(std::string_view& in) {
+  std::uint64_t value = 0;
+  for (int shift = 0;; shift += 7) {
+    RELIGHT_CHECK(!in.empty() && shift < 64);
+    const std::uint64_t byte = static_cast<unsigned char>(in.front());
+    in.remove_prefix(1);
+    value |= (byte & 0x7f) << shift;
+    if (byte < 0x80) return value;
+  }
+}
+
+/// Neighbours have most of their path and version in common, which is left out.
+void put_after(std::string& out, std::string_view text, std::string_view before) {
+  const std::size_t shared = std::ranges::mismatch(text, before).in1 - text.begin();
+  put_varint(out, shared);
+  put_varint(out, text.size() - shared);
+  out += text.substr(shared);
+}
+
+void take_after(std::string_view& in, std::string& text) {
+  text.resize(take_varint(in));
+  const std::uint64_t size = take_varint(in);
+  text += in.substr(0, size);
+  in = in.substr(size);
+}
+
+}  // namespace
+
+std::uint64_t split_bytes(const Split& split) {
+  std::uint64_t bytes = 0;
+  for (const Piece& piece : split) bytes += piece.end - piece.begin;
+  return bytes;
+}
+
+std::vector<Split> plan_splits(std::span<const FileInfo> files, const SplitOptions& options) {
+  std::uint64_t total = 0;
+  for (const FileInfo& file : files) total += reading_cost(file);
+  // Whole rounds of tasks, so that no slot is idle in the last.
+  const std::uint64_t slots = std::max(options.slots, 1U);
+  const std::uint64_t rounds = divide_up(total, slots * largest_split);
+  const auto count = std::max<std::uint64_t>(
+      {std::min(rounds * slots, total / smallest_split), options.min_partitions, 1});
+  check_split_count(count);
+
+  // The files lie end to end on a line of length `total`, of which each split gets an even share.
+  std::vector<Split> splits(count);
+  std::uint64_t start = 0;
+  for (const FileInfo& file : files) {
+    const std::uint64_t cost = reading_cost(file);
+    if (!options.cut_files || !can_cut(file) || file.size == 0 || cost < total / count / 8) {
+      splits[scale(start + cost / 2, count, total)].push_back({file, 0, file.size});
+    } else {
+      for (std::uint64_t index = scale(start, count, total), begin = 0; begin < file.size; ++index) {
+        const std::uint64_t share = std::min(scale(total, index + 1, count) - start, cost);
+        const std::uint64_t end = scale(file.size, share, cost);
+        if (end > begin) splits[index].push_back({file, std::exchange(begin, end), end});
+      }
+    }
+    start += cost;
+  }
+  std::erase_if(splits, [](const Split& split) { return split.empty(); });
+  if (splits.empty()) splits.emplace_back();
+  return splits;
+}
+
+std::vector<Split> plan_hadoop_text(std::span<const FileInfo> files, Partition min_partitions) {
+  const std::uint64_t goal = total_size(files) / std::max(min_partitions, 1U);
+  return cut_like_hadoop(files, std::clamp<std::uint64_t>(goal, 1, hadoop_block));
+}
+
+std::vector<Split> plan_hadoop_whole_text(std::span<const FileInfo> files,
+                                          Partition min_partitions) {
+  return pack_like_hadoop(files, divide_up(total_size(files), std::max(min_partitions, 1U)));
+}
+
+std::vector<Split> plan_hadoop_binary(std::span<const FileInfo> files, Partition parallelism) {
+  constexpr std::uint64_t opening = 4 * MiB;
+  const auto each = (total_size(files) + files.size() * opening) / std::max(parallelism, 1U);
+  return pack_like_hadoop(files, std::clamp(each, opening, 128 * MiB));
+}
+
+std::vector<Split> plan_hadoop_records(std::span<const FileInfo> files,
+                                       std::uint64_t record_bytes) {
+  if (record_bytes == 0) throw Error("the length of a record must be at least 1");
+  return cut_like_hadoop(files, std::max(hadoop_block / record_bytes, 1UL) * record_bytes);
+}
+
+// The count of splits, where each starts and the last ends (all as 64-bit words), and the splits.
+std::string encode_splits(std::span<const Split> splits) {
+  std::vector<std::uint64_t> index{splits.size(), 0};
+  std::string body;
+  const FileInfo none;
+  for (const Split& split : splits) {
+    const FileInfo* before = &none;
+    for (const Piece& piece : split) {
+      put_after(body, piece.file.path, before->path);
+      put_after(body, piece.file.version, before->version);
+      for (const auto number : {piece.file.size, piece.begin, piece.end}) put_varint(body, number);
+      before = &piece.file;
+    }
+    index.push_back(body.size());
+  }
+  return body.insert(0, reinterpret_cast<const char*>(index.data()), index.size() * sizeof index[0]);
+}
+
+Split decode_split(std::string_view encoded, Partition partition) {
+  const auto word = [&](std::uint64_t index) {
+    std::uint64_t value = 0;
+    encoded.copy(reinterpret_cast<char*>(&value), sizeof value, index * sizeof value);
+    return value;
+  };
+  RELIGHT_CHECK(partition < word(0));
+  const std::string_view body = encoded.substr((word(0) + 2) * sizeof(std::uint64_t));
+  std::string_view in = body.substr(0, word(partition + 2)).substr(word(partition + 1));
+  Split split;
+  for (Piece piece; !in.empty(); split.push_back(piece)) {
+    take_after(in, piece.file.path);
+    take_after(in, piece.file.version);
+    for (auto* number : {&piece.file.size, &piece.begin, &piece.end}) *number = take_varint(in);
+  }
+  return split;
+}
+
+}  // namespace relight::io
