@@ -10,3 +10,6 @@ pkg_check_modules(relight_zmq REQUIRED IMPORTED_TARGET GLOBAL libzmq)
 pkg_check_modules(relight_xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 
 pkg_check_modules(relight_sodium REQUIRED IMPORTED_TARGET GLOBAL libsodium)
+
+find_package(ZLIB REQUIRED)
+pkg_check_modules(relight_zstd REQUIRED IMPORTED_TARGET GLOBAL libzstd)
