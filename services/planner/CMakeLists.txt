@@ -1,9 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-if(sources)
-  relight_library(planner ${sources} LINK relight_core relight_wire)
-else()
-  add_library(relight_planner INTERFACE)
-  target_include_directories(relight_planner INTERFACE ..)
-  target_link_libraries(relight_planner INTERFACE relight_core relight_wire)
-endif()
+relight_library(planner ${sources} LINK relight_core relight_wire)
+# Its many small files share their headers, which take most of the time to compile.
+set_target_properties(relight_planner PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 relight_add_subdirectory(services/planner/shell)

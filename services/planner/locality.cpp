@@ -1,0 +1,147 @@
+#include <algorithm>
+
+#include "planner/steps.hpp"
+
+namespace relight::planner {
+namespace {
+
+/// A reducer with less input than this runs as well anywhere.
+constexpr std::uint64_t least_reducer_bytes = 64 * KiB;
+/// Bounds the work for one task set. The partitions that it does not reach get no preference.
+constexpr std::int64_t most_steps = 4'000'000;
+constexpr std::size_t most_partitions_with_preferences = std::size_t{1} << 21;
+
+struct Preference {
+  ExecutorId executor = 0;
+  /// What running there saves.
+  std::uint64_t bytes = 0;
+};
+
+/// Follows a partition down its narrow edges, to a cached copy if one lies that way, and otherwise
+/// to the executor that holds most of a shuffle's section.
+class PreferenceFinder {
+ public:
+  PreferenceFinder(const Pipeline& pipeline, const wire::StagePlanT& plan)
+      : executors_(plan.executors), shares_(plan.executors.size() + 1) {
+    steps_.reserve(pipeline.nodes.size());
+    auto locations = plan.locations.begin();
+    for (const Node* node : pipeline.nodes) {
+      Step step{.node = node};
+      if (locations != plan.locations.end() && locations->node == node->id()) {
+        step.places = &(locations++)->holders;
+        step.pull = pull_of(*node);
+      }
+      if (!pipeline.stops_at(*node)) add_routes(step);
+      steps_.push_back(std::move(step));
+    }
+  }
+
+  bool any() const { return steps_.back().pull != Pull::none; }
+
+  Preference find(Partition partition) {
+    for (const Step* step = &steps_.back(); budget_ > 0;) {
+      const Node& node = *step->node;
+      if (node.definition.cached && node.holder(partition) != 0) {
+        return {node.holder(partition), node.blocks[partition].bytes};
+      }
+      const Step* next = nullptr;
+      for (const auto& [edge, parent] : step->routes) {
+        --budget_;
+        if (edge.mapping == Mapping::shuffle) return largest_share(*parent, partition);
+        const PartitionRange range =
+            parent_partitions(edge, partition, node.partitions(), parent->node->partitions());
+        if (range.begin == range.end) continue;
+        partition = range.begin;
+        next = parent;
+        break;
+      }
+      if (next == nullptr) break;
+      step = next;
+    }
+    return {};
+  }
+
+ private:
+  enum class Pull : std::uint8_t { none, shuffle, cache };
+
+  struct Step {
+    const Node* node = nullptr;
+    const std::vector<std::uint16_t>* places = nullptr;
+    /// The strongest reason for a preference, here or below.
+    Pull pull = Pull::none;
+    /// The edges that lead to one, the most promising first.
+    std::vector<std::pair<Edge, const Step*>> routes;
+  };
+
+  static Pull pull_of(const Node& node) {
+    if (node.stored == 0) return Pull::none;
+    if (node.definition.cached) return Pull::cache;
+    const bool sized = !node.blocks.front().detail().section_sizes.empty();
+    return sized && node.stored_bytes >= least_reducer_bytes * node.definition.sections
+               ? Pull::shuffle
+               : Pull::none;
+  }
+
+  void add_routes(Step& step) const {
+    for (const Edge& edge : step.node->definition.edges) {
+      const Step& parent = *std::partition_point(
+          steps_.begin(), steps_.end(), [&](const Step& s) { return s.node->id() < edge.parent; });
+      if (parent.pull == Pull::none) continue;
+      step.pull = std::max(step.pull, parent.pull);
+      step.routes.emplace_back(edge, &parent);
+    }
+    std::stable_sort(step.routes.begin(), step.routes.end(), [](const auto& a, const auto& b) {
+      return std::pair{a.second->pull, a.second->node->stored_bytes} >
+             std::pair{b.second->pull, b.second->node->stored_bytes};
+    });
+  }
+
+  Preference largest_share(const Step& shuffle, Partition section) {
+    const std::vector<Block>& maps = shuffle.node->blocks;
+    budget_ -= static_cast<std::int64_t>(maps.size() + shares_.size());
+    std::fill(shares_.begin(), shares_.end(), 0);
+    std::uint64_t total = 0;
+    for (std::size_t map = 0; map < maps.size(); ++map) {
+      const auto& widths = maps[map].detail().section_sizes;
+      if (section >= widths.size()) continue;
+      const std::uint64_t bytes = (std::uint64_t{1} << std::min<int>(widths[section], 48)) / 2;
+      shares_[(*shuffle.places)[map]] += bytes;
+      total += bytes;
+    }
+    const auto best = std::max_element(shares_.begin(), shares_.end());
+    const std::uint64_t bytes = std::exchange(*best, 0);
+    const std::uint64_t lead = bytes - *std::max_element(shares_.begin(), shares_.end());
+    if (lead == 0 || bytes < total / 5) return {};
+    return {executors_[best - shares_.begin() - 1], lead};
+  }
+
+  const std::vector<ExecutorId>& executors_;
+  std::vector<Step> steps_;
+  std::vector<std::uint64_t> shares_;
+  std::int64_t budget_ = most_steps;
+};
+
+}  // namespace
+
+void add_preferences(const Pipeline& pipeline, const wire::StagePlanT& plan,
+                     wire::SubmitTaskSetT& set) {
+  if (plan.executors.empty() || set.partitions.size() > most_partitions_with_preferences) return;
+  PreferenceFinder finder{pipeline, plan};
+  if (!finder.any()) return;
+  std::uint64_t count = 0;
+  std::uint64_t bytes = 0;
+  set.preferred.reserve(set.partitions.size());
+  for (const Partition partition : set.partitions) {
+    const Preference preference = finder.find(partition);
+    set.preferred.push_back(preference.executor);
+    count += preference.executor != 0 ? 1 : 0;
+    bytes += preference.bytes;
+  }
+  if (count == 0) {
+    set.preferred.clear();
+  } else {
+    set.preferred_bytes = bytes / count;
+  }
+}
+
+}  // namespace relight::planner
