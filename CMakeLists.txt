@@ -22,9 +22,21 @@ include(GNUInstallDirs)
 include(cmake/RelightDependencies.cmake)
 include(cmake/RelightTargets.cmake)
 
+# All that must exist before any source can be parsed, for the linter.
+add_custom_target(relight-generated)
+
 add_subdirectory(schemas)
 relight_add_subdirectories(libs services)
 relight_add_subdirectory(cli)
+
+# What a cluster is made of.
+add_custom_target(relight-programs)
+foreach(program relight relight-planner relight-dispatcher relight-executor)
+  if(TARGET ${program})
+    add_dependencies(relight-programs ${program})
+  endif()
+endforeach()
+
 if(RELIGHT_EXAMPLES)
   relight_add_subdirectory(examples)
   relight_add_subdirectory(benchmarks)

@@ -14,7 +14,11 @@ foreach(schema IN LISTS schemas)
   list(APPEND generated ${header})
 endforeach()
 
+add_custom_target(relight-schemas DEPENDS ${generated})
+add_dependencies(relight-generated relight-schemas)
+
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
-relight_library(wire ${sources} ${generated} LINK relight_core)
+relight_library(wire ${sources} LINK relight_core)
+add_dependencies(relight_wire relight-schemas)
 target_include_directories(relight_wire SYSTEM
                            PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/include>)

@@ -63,6 +63,7 @@ void execute(const Launch& launch) {
   sigset_t before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
+  // NOLINTNEXTLINE(bugprone-unsafe-functions): posix_spawn cannot set a parent-death signal.
   const pid_t pid = vfork();
   if (pid == 0) {
     execute(launch);
