@@ -31,7 +31,7 @@ relight_add_subdirectory(cli)
 
 # What a cluster is made of.
 add_custom_target(relight-programs)
-foreach(program relight relight-planner relight-dispatcher relight-executor)
+foreach(program relight relight-supervisor relight-planner relight-dispatcher relight-executor)
   if(TARGET ${program})
     add_dependencies(relight-programs ${program})
   endif()

@@ -68,7 +68,7 @@ Service::Service(std::string_view role, const ServiceSettings& settings)
   state_->ready_fd = settings.ready_fd;
   state_->registry
       .gauge("relight_build_info", "Always 1; the labels name the service and its release.",
-             {{"role", std::string{role}}, {"version", version()}})
+             {{"service", std::string{role}}, {"version", version()}})
       .set(1);
   add_process_metrics(state_->registry);
   if (settings.http == "off") return;

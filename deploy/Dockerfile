@@ -1,0 +1,36 @@
+# One image for a whole cluster: the services, the command, Redis, Python and the examples.
+#
+#   docker build -f deploy/Dockerfile -t relight:dev .
+#
+# To package a tree that `cmake --install build --prefix TREE` made on Debian 12 instead of
+# compiling, add `--build-context installed=TREE`.
+
+FROM debian:12-slim AS build
+COPY scripts/packages.txt /source/scripts/
+RUN apt-get update \
+ && awk '$1 == "build" || $1 == "python" { print $2 }' /source/scripts/packages.txt \
+    | xargs apt-get install -y --no-install-recommends
+COPY . /source
+WORKDIR /source
+RUN cmake --preset release -DRELIGHT_TESTS=OFF \
+ && cmake --build build --parallel "$(nproc)" \
+ && cmake --install build --prefix /installed --strip
+
+FROM scratch AS installed
+COPY --from=build /installed /
+
+FROM debian:12-slim
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends \
+      ca-certificates libcpp-httplib0.11 libcurl4 libfmt9 libhiredis0.14 libprometheus-cpp-core1.0 \
+      libsodium23 libspdlog1.10 libxxhash0 libzmq5 libzstd1 python3 python3-cloudpickle \
+      redis-server tini zlib1g \
+ && rm -rf /var/lib/apt/lists/* \
+ && useradd --uid 10001 --home-dir /tmp relight
+COPY --from=installed /bin /usr/bin
+COPY --from=installed /lib/python3 /usr/lib/python3
+USER 10001
+WORKDIR /tmp
+# tini reaps the processes that tasks leave behind.
+ENTRYPOINT ["tini", "--"]
+CMD ["relight", "--help"]
