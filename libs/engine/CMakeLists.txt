@@ -1,0 +1,7 @@
+relight_library(engine
+  src/buffer.cpp src/combiner.cpp src/entry.cpp src/grouper.cpp src/key_table.cpp src/shuffle.cpp
+  src/sorter.cpp src/spill.cpp
+  LINK relight_core)
+# The engine calls the worker's interfaces, and needs none of its code.
+target_include_directories(relight_engine
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/libs/worker/include>)

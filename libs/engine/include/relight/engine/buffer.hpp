@@ -1,0 +1,155 @@
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "relight/core/file.hpp"
+
+/// Memory for tables and batches. Large blocks lie on huge pages, and go back to the system when
+/// they are freed.
+namespace relight::engine {
+
+void* allocate(std::size_t bytes);
+void* allocate_zeroed(std::size_t bytes);
+/// `bytes` is what the block was allocated with.
+void deallocate(void* block, std::size_t bytes) noexcept;
+
+template <class T>
+struct Allocator {
+  using value_type = T;
+
+  Allocator() = default;
+  template <class U>
+  Allocator(const Allocator<U>&) {}
+
+  T* allocate(std::size_t count) { return static_cast<T*>(engine::allocate(count * sizeof(T))); }
+  void deallocate(T* block, std::size_t count) { engine::deallocate(block, count * sizeof(T)); }
+  bool operator==(const Allocator&) const = default;
+};
+
+/// As memcpy, without a call for the few bytes that most keys and values have. Returns the end.
+inline char* copy_bytes(char* to, std::string_view bytes) {
+  const char* from = bytes.data();
+  const std::size_t size = bytes.size();
+  if (size > 16) {
+    std::memcpy(to, from, size);
+  } else if (size >= 8) {
+    std::memcpy(to, from, 8);
+    std::memcpy(to + size - 8, from + size - 8, 8);
+  } else if (size >= 4) {
+    std::memcpy(to, from, 4);
+    std::memcpy(to + size - 4, from + size - 4, 4);
+  } else if (size > 0) {
+    to[0] = from[0];
+    to[size / 2] = from[size / 2];
+    to[size - 1] = from[size - 1];
+  }
+  return to + size;
+}
+
+/// Bytes that grow at the end. A large buffer grows by moving its pages, so it is never held twice.
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(Buffer&& other) noexcept { swap(other); }
+  Buffer& operator=(Buffer other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~Buffer() {
+    if (data_ != nullptr) deallocate(data_, capacity_);
+  }
+
+  static Buffer zeroed(std::size_t size);
+
+  /// Adds `size` bytes for the caller to fill.
+  char* extend(std::size_t size) {
+    if (size > capacity_ - size_) [[unlikely]]
+      grow(size_ + size);
+    return data_ + std::exchange(size_, size_ + size);
+  }
+  void append(std::string_view bytes) { copy_bytes(extend(bytes.size()), bytes); }
+  /// Keeps the memory.
+  void clear() { size_ = 0; }
+
+  char* data() const { return data_; }
+  std::size_t size() const { return size_; }
+  std::size_t capacity() const { return capacity_; }
+  bool empty() const { return size_ == 0; }
+  std::string_view view() const { return {data_, size_}; }
+
+  /// The same two for a buffer that holds an array of a trivial type.
+  template <class T>
+  T* extend_array(std::size_t count) {
+    return reinterpret_cast<T*>(extend(count * sizeof(T)));
+  }
+  template <class T>
+  std::span<T> array() const {
+    return {reinterpret_cast<T*>(data_), size_ / sizeof(T)};
+  }
+
+ private:
+  void grow(std::size_t least);
+  void swap(Buffer& other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+    std::swap(capacity_, other.capacity_);
+  }
+
+  char* data_ = nullptr;
+  std::size_t size_ = 0;
+  std::size_t capacity_ = 0;
+};
+
+/// Hands out unaligned bytes that stay where they are until clear().
+class Arena {
+ public:
+  Arena() = default;
+  /// Past `heap_limit` bytes, it goes on in a mapped file in `directory`.
+  Arena(std::size_t heap_limit, std::string directory)
+      : heap_limit_(heap_limit), directory_(std::move(directory)) {}
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+  ~Arena();
+
+  char* allocate(std::size_t size) {
+    if (size > static_cast<std::size_t>(end_ - next_)) [[unlikely]]
+      add_block(size);
+    return std::exchange(next_, next_ + size);
+  }
+  std::string_view copy(std::string_view bytes) {
+    char* to = allocate(bytes.size());
+    copy_bytes(to, bytes);
+    return {to, bytes.size()};
+  }
+  void clear();
+
+ private:
+  struct Block {
+    char* data;
+    std::size_t size;
+    bool in_file;
+  };
+
+  void add_block(std::size_t least);
+  static void release(const Block& block);
+
+  char* next_ = nullptr;
+  char* end_ = nullptr;
+  std::vector<Block> blocks_;
+  std::size_t heap_limit_ = ~std::size_t{0};
+  std::string directory_;
+  Fd file_;
+  std::size_t file_bytes_ = 0;
+  std::size_t heap_bytes_ = 0;
+};
+
+/// A new file in `directory` that has no name, and so goes with its descriptor.
+Fd open_scratch_file(const std::string& directory);
+
+}  // namespace relight::engine

@@ -1,0 +1,133 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "relight/core/hash.hpp"
+#include "relight/engine/buffer.hpp"
+#include "relight/engine/function_ref.hpp"
+#include "relight/worker/task.hpp"
+
+/// Keyed records as the engine sees them: two fields of bytes, which only their language can read.
+namespace relight::engine {
+
+static_assert(std::endian::native == std::endian::little, "Records are stored little-endian.");
+
+struct Entry {
+  std::string_view key;
+  std::string_view value;
+};
+
+/// Takes a batch, whose bytes are valid until it returns.
+using EntrySink = FunctionRef<void(std::span<const Entry>)>;
+
+/// The most entries in a batch that the engine makes.
+inline constexpr std::size_t batch_entries = 256;
+
+/// The size in bytes that every value of a field has, or `variable`.
+using Width = std::uint32_t;
+inline constexpr Width variable = ~Width{0};
+
+/// A stored entry is its key and its value, each behind its size as a varint if that is variable.
+/// A key's width is never zero.
+struct Layout {
+  Width key = variable;
+  Width value = variable;
+};
+
+[[noreturn]] void throw_damaged_record();
+/// Throws a FatalError past limits::record_bytes.
+void check_record_size(std::size_t bytes);
+
+constexpr std::size_t varint_size(std::uint64_t value) {
+  return value < 0x80 ? 1 : (std::bit_width(value) + 6) / 7;
+}
+
+inline char* put_varint(char* to, std::uint64_t value) {
+  for (; value >= 0x80; value >>= 7) *to++ = static_cast<char>(value | 0x80);
+  *to = static_cast<char>(value);
+  return to + 1;
+}
+
+constexpr std::size_t framed_size(std::string_view field, Width width) {
+  return field.size() + (width == variable ? varint_size(field.size()) : 0);
+}
+
+inline char* put_field(char* to, std::string_view field, Width width) {
+  return copy_bytes(width == variable ? put_varint(to, field.size()) : to, field);
+}
+
+inline void append_entry(Buffer& buffer, const Entry& entry, Layout layout) {
+  char* to =
+      buffer.extend(framed_size(entry.key, layout.key) + framed_size(entry.value, layout.value));
+  put_field(put_field(to, entry.key, layout.key), entry.value, layout.value);
+}
+
+/// Takes bytes off the front of a view. Throws a FatalError rather than read past its end.
+class Reader {
+ public:
+  Reader() = default;
+  explicit Reader(std::string_view bytes) : next_(bytes.data()), end_(next_ + bytes.size()) {}
+
+  bool empty() const { return next_ == end_; }
+  std::size_t size() const { return end_ - next_; }
+  std::string_view rest() const { return {next_, size()}; }
+
+  std::string_view take(std::size_t count) {
+    if (count > size()) [[unlikely]]
+      throw_damaged_record();
+    return {std::exchange(next_, next_ + count), count};
+  }
+  std::uint64_t varint() {
+    std::uint64_t value = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+      const auto byte = static_cast<unsigned char>(take(1)[0]);
+      value |= std::uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) [[likely]]
+        return value;
+    }
+    throw_damaged_record();
+  }
+  std::string_view field(Width width) { return take(width == variable ? varint() : width); }
+  Entry entry(Layout layout) { return {field(layout.key), field(layout.value)}; }
+
+ private:
+  const char* next_ = nullptr;
+  const char* end_ = nullptr;
+};
+
+/// Hands over all of `input`, in batches whose bytes stay valid as long as it does.
+void read_entries(worker::Input& input, Layout layout, EntrySink sink);
+
+/// For a language in which keys of different bytes can be equal. Without rules, keys are equal when
+/// their bytes are, which is several times faster.
+class KeyRules {
+ public:
+  virtual ~KeyRules() = default;
+  /// The same for equal keys, in every process.
+  virtual std::uint64_t hash(std::string_view key) const = 0;
+  /// Asked only about keys of the same hash and different bytes.
+  virtual bool equal(std::string_view a, std::string_view b) const = 0;
+};
+
+/// The same in every process. Its high bits are as good as its low ones.
+inline std::uint64_t hash_key(std::string_view key) {
+  if (key.size() != 4 && key.size() != 8) return hash_bytes(key);
+  std::uint32_t halves[2] = {};
+  std::memcpy(&halves[0], key.data(), 4);
+  if (key.size() == 8) std::memcpy(&halves[1], key.data() + 4, 4);
+  return mix((halves[0] | std::uint64_t{halves[1]} << 32) + 0x9e3779b97f4a7c15);
+}
+
+/// Maps hashes evenly onto 0 to `count` - 1.
+constexpr Partition section_of(std::uint64_t hash, Partition count) {
+  return static_cast<Partition>((hash >> 32) * count >> 32);
+}
+
+/// The heap that one table or sorter may hold. A task has at most one that is being read and one
+/// that is being filled, beside the buffers of their writers and perhaps a join's first side.
+std::size_t memory_share(const worker::Task& task);
+
+}  // namespace relight::engine

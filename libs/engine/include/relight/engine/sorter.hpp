@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "relight/engine/entry.hpp"
+
+namespace relight::engine {
+
+/// A strict weak order of encoded keys.
+class KeyOrder {
+ public:
+  virtual ~KeyOrder() = default;
+  /// A key with a lower prefix must be the lesser, and equivalent keys have the same. Prefixes are
+  /// sorted by radix; a constant is always right, and leaves all the work to less().
+  virtual std::uint64_t prefix(std::string_view key) const = 0;
+  /// Asked only about keys of the same prefix.
+  virtual bool less(std::string_view a, std::string_view b) const = 0;
+};
+
+/// Hands over the entries of `input` in order, equivalent keys as they came, within memory_share().
+void sort_entries(worker::Task& task, worker::Input& input, Layout layout, const KeyOrder& order,
+                  EntrySink sink);
+
+/// A sampled key, and how many records it stands for.
+struct WeightedKey {
+  std::string key;
+  double weight = 1;
+};
+
+/// At most `partitions` - 1 rising keys that cut the sample into shares of even weight.
+std::vector<std::string> choose_bounds(std::vector<WeightedKey> sample, Partition partitions,
+                                       const KeyOrder& order);
+
+/// Sends a key to the section of the first bound that is not less than it, or else past the last.
+class RangeRouter {
+ public:
+  /// `order` must outlive it.
+  RangeRouter(std::vector<std::string> bounds, const KeyOrder& order);
+
+  Partition section(std::string_view key) const;
+
+ private:
+  const KeyOrder& order_;
+  std::vector<std::string> bounds_;
+  std::vector<std::uint64_t> prefixes_;
+};
+
+}  // namespace relight::engine

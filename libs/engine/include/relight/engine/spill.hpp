@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "relight/core/file.hpp"
+#include "relight/engine/shuffle.hpp"
+
+namespace relight::engine {
+
+/// A scratch file of chunks in sections. All writing comes before all reading.
+class SpillFile final : public worker::Output {
+ public:
+  explicit SpillFile(worker::Task& task);
+
+  void write(Partition section, std::string_view chunk) override;
+
+  /// Its chunks are valid as long as this object is.
+  std::unique_ptr<worker::Input> read(Partition section);
+  /// Every chunk of every section, in the order of writing.
+  std::string_view bytes();
+
+ private:
+  struct Extent {
+    std::size_t offset;
+    std::size_t size;
+  };
+  class SectionInput;
+
+  worker::Task& task_;
+  Fd file_;
+  std::size_t size_ = 0;
+  std::vector<std::vector<Extent>> sections_;
+  MappedFile mapped_;
+};
+
+/// Entries on disk, split by key so that each bucket can be processed by itself. Each `level`
+/// splits differently, so a bucket that is still too large can be split again.
+class Buckets {
+ public:
+  static constexpr Partition count = 32;
+  /// Keys that are still together here have one hash, and would never part.
+  static constexpr unsigned last_level = 8;
+
+  Buckets(worker::Task& task, Layout layout, const KeyRules* rules, unsigned level);
+
+  void write(std::span<const Entry> entries);
+  /// Ends writing. A bucket may be read any number of times.
+  std::unique_ptr<worker::Input> read(Partition bucket);
+
+ private:
+  const KeyRules* rules_;
+  unsigned level_;
+  SpillFile file_;
+  ShuffleWriter writer_;
+};
+
+}  // namespace relight::engine

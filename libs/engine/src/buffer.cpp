@@ -1,0 +1,135 @@
+#include "relight/engine/buffer.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+#include <cstdlib>
+#include <new>
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "relight/core/error.hpp"
+#include "relight/core/units.hpp"
+
+namespace relight::engine {
+namespace {
+
+constexpr std::size_t huge_page = 2 * MiB;
+/// From here on, one huge page is cheaper to fault in than the small ones.
+constexpr std::size_t least_mapped = 1 * MiB;
+
+std::size_t in_huge_pages(std::size_t bytes) { return (bytes + huge_page - 1) & ~(huge_page - 1); }
+
+void* checked(void* block) {
+  if (block == nullptr || block == MAP_FAILED) throw std::bad_alloc();
+  return block;
+}
+
+void* map_aligned(std::size_t bytes) {
+  const std::size_t size = in_huge_pages(bytes);
+  auto* wide = static_cast<char*>(checked(
+      mmap(nullptr, size + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)));
+  const std::size_t before = -reinterpret_cast<std::uintptr_t>(wide) % huge_page;
+  if (before > 0) munmap(wide, before);
+  munmap(wide + before + size, huge_page - before);
+  madvise(wide + before, size, MADV_HUGEPAGE);
+  return wide + before;
+}
+
+}  // namespace
+
+void* allocate(std::size_t bytes) {
+  return bytes < least_mapped ? checked(std::malloc(bytes)) : map_aligned(bytes);
+}
+
+void* allocate_zeroed(std::size_t bytes) {
+  return bytes < least_mapped ? checked(std::calloc(bytes, 1)) : map_aligned(bytes);
+}
+
+void deallocate(void* block, std::size_t bytes) noexcept {
+  if (bytes < least_mapped) {
+    std::free(block);
+  } else {
+    munmap(block, in_huge_pages(bytes));
+  }
+}
+
+Buffer Buffer::zeroed(std::size_t size) {
+  Buffer buffer;
+  if (size > 0) buffer.data_ = static_cast<char*>(allocate_zeroed(size));
+  buffer.size_ = buffer.capacity_ = size;
+  return buffer;
+}
+
+void Buffer::grow(std::size_t least) {
+  std::size_t capacity = std::max({least, 2 * capacity_, std::size_t{48}});
+  if (capacity >= least_mapped) capacity = in_huge_pages(capacity);
+  void* block = allocate(capacity);
+  if (capacity_ >= least_mapped) {
+    checked(
+        mremap(data_, in_huge_pages(capacity_), capacity, MREMAP_MAYMOVE | MREMAP_FIXED, block));
+  } else if (data_ != nullptr) {
+    std::memcpy(block, data_, size_);
+    deallocate(data_, capacity_);
+  }
+  data_ = static_cast<char*>(block);
+  capacity_ = capacity;
+}
+
+Arena::~Arena() {
+  for (const Block& block : blocks_) release(block);
+}
+
+void Arena::release(const Block& block) {
+  if (block.in_file) {
+    munmap(block.data, block.size);
+  } else {
+    deallocate(block.data, block.size);
+  }
+}
+
+void Arena::clear() {
+  if (blocks_.empty()) return;
+  // The last block is the largest, so an arena that is cleared for each batch soon needs only one.
+  const Block last = blocks_.back();
+  blocks_.pop_back();
+  for (const Block& block : blocks_) release(block);
+  blocks_.assign(1, last);
+  heap_bytes_ = last.in_file ? 0 : last.size;
+  next_ = last.data;
+}
+
+void Arena::add_block(std::size_t least) {
+  Block block{nullptr, std::max(least, std::clamp<std::size_t>(heap_bytes_, 4 * KiB, 4 * MiB)),
+              heap_bytes_ > heap_limit_};
+  blocks_.reserve(blocks_.size() + 1);
+  if (block.in_file) {
+    if (!file_) file_ = open_scratch_file(directory_);
+    block.size = in_huge_pages(std::max<std::size_t>(least, 32 * MiB));
+    const auto offset = static_cast<off_t>(file_bytes_);
+    // Reserved first, so that a full disk is an error here and not a signal later.
+    errno = posix_fallocate(file_.get(), offset, static_cast<off_t>(block.size));
+    if (errno != 0) throw_errno("cannot spill to " + directory_);
+    block.data = static_cast<char*>(checked(
+        mmap(nullptr, block.size, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), offset)));
+    file_bytes_ += block.size;
+  } else {
+    block.data = static_cast<char*>(engine::allocate(block.size));
+    heap_bytes_ += block.size;
+  }
+  blocks_.push_back(block);
+  next_ = block.data;
+  end_ = block.data + block.size;
+}
+
+Fd open_scratch_file(const std::string& directory) {
+  std::string path = directory + "/spill-XXXXXX";
+  Fd file(mkostemp(path.data(), O_CLOEXEC));
+  if (!file) throw_errno("cannot spill to " + directory);
+  unlink(path.c_str());
+  return file;
+}
+
+}  // namespace relight::engine

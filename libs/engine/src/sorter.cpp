@@ -1,0 +1,237 @@
+#include "relight/engine/sorter.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <memory>
+
+#include "entry_batch.hpp"
+#include "relight/engine/spill.hpp"
+
+namespace relight::engine {
+namespace {
+
+bool precedes(const KeyOrder& order, std::uint64_t a_prefix, std::string_view a,
+              std::uint64_t b_prefix, std::string_view b) {
+  return a_prefix != b_prefix ? a_prefix < b_prefix : order.less(a, b);
+}
+
+/// Sorts entries where they lie, by moving only their prefixes and addresses.
+class RunSorter {
+ public:
+  RunSorter(Layout layout, const KeyOrder& order) : layout_(layout), order_(order) {}
+
+  /// `chunk` must stay valid until drain().
+  void add(std::string_view chunk) {
+    for (Reader reader(chunk); !reader.empty();) {
+      const char* start = reader.rest().data();
+      *items_.extend_array<Item>(1) = {order_.prefix(reader.entry(layout_).key), start};
+    }
+    chunk_bytes_ += chunk.size();
+  }
+
+  /// The chunks count too: they are read at random, so they must fit the page cache.
+  std::size_t bytes() const { return chunk_bytes_ + 2 * items_.size(); }
+
+  void drain(EntrySink sink) {
+    const std::span items = items_.array<Item>();
+    sort(items, Buffer().extend_array<Item>(items.size()));
+    constexpr std::size_t ahead = 16;
+    EntryBatch batch(sink);
+    for (std::size_t i = 0; i < items.size(); ++i) {
+      if (i + ahead < items.size()) {
+        __builtin_prefetch(items[i + ahead].entry);
+        __builtin_prefetch(items[i + ahead].entry + 64);
+      }
+      batch.add(entry_of(items[i]));
+    }
+    batch.flush();
+    items_.clear();
+    chunk_bytes_ = 0;
+  }
+
+ private:
+  struct Item {
+    std::uint64_t prefix;
+    const char* entry;
+  };
+
+  /// add() has checked its bounds.
+  Entry entry_of(const Item& item) const {
+    return Reader({item.entry, std::size_t{1} << 40}).entry(layout_);
+  }
+
+  /// A stable radix sort from the highest bit in which the prefixes differ.
+  void sort(std::span<Item> items, Item* scratch) const {
+    if (items.size() <= 24) return sort_few(items);
+    std::uint64_t differing = 0;
+    for (const Item& item : items) differing |= item.prefix ^ items[0].prefix;
+    if (differing == 0) return sort_ties(items);
+
+    const int width = static_cast<int>(std::bit_width(differing));
+    const int bits = std::min({width, static_cast<int>(std::bit_width(items.size())) - 1, 11});
+    const auto digit = [&](const Item& item) {
+      return item.prefix >> (width - bits) & ((1U << bits) - 1);
+    };
+    std::vector<std::uint32_t> ends(std::size_t{1} << bits);
+    for (const Item& item : items) ++ends[digit(item)];
+    std::uint32_t begin = 0;
+    for (std::uint32_t& end : ends) end = std::exchange(begin, begin + end);
+    for (const Item& item : items) scratch[ends[digit(item)]++] = item;
+    std::copy_n(scratch, items.size(), items.begin());
+
+    begin = 0;
+    for (const std::uint32_t end : ends) {
+      if (end - begin > 1) sort(items.subspan(begin, end - begin), scratch);
+      begin = end;
+    }
+  }
+
+  bool tie_less(const Item& a, const Item& b) const {
+    return order_.less(entry_of(a).key, entry_of(b).key);
+  }
+
+  void sort_few(std::span<Item> items) const {
+    for (std::size_t i = 1; i < items.size(); ++i) {
+      const Item item = items[i];
+      std::size_t at = i;
+      for (; at > 0; --at) {
+        const Item& left = items[at - 1];
+        if (item.prefix != left.prefix ? item.prefix > left.prefix : !tie_less(item, left)) break;
+        items[at] = left;
+      }
+      items[at] = item;
+    }
+  }
+
+  void sort_ties(std::span<Item> items) const {
+    const auto less = [&](const Item& a, const Item& b) { return tie_less(a, b); };
+    if (!std::is_sorted(items.begin(), items.end(), less)) {
+      std::stable_sort(items.begin(), items.end(), less);
+    }
+  }
+
+  Layout layout_;
+  const KeyOrder& order_;
+  Buffer items_;
+  std::size_t chunk_bytes_ = 0;
+};
+
+/// The next entry of a sorted run.
+struct RunCursor {
+  std::unique_ptr<worker::Input> input;
+  Reader reader;
+  Entry entry;
+  std::uint64_t prefix = 0;
+
+  bool advance(Layout layout, const KeyOrder& order) {
+    if (reader.empty()) reader = Reader(input->next());
+    if (reader.empty()) return false;
+    entry = reader.entry(layout);
+    prefix = order.prefix(entry.key);
+    return true;
+  }
+};
+
+void merge_runs(SpillFile& file, Partition runs, Layout layout, const KeyOrder& order,
+                EntrySink sink) {
+  std::vector<RunCursor> cursors(runs);
+  std::vector<RunCursor*> heap;
+  for (Partition run = 0; run < runs; ++run) {
+    cursors[run].input = file.read(run);
+    if (cursors[run].advance(layout, order)) heap.push_back(&cursors[run]);
+  }
+  // Of equivalent keys, that of the earlier run comes first.
+  const auto later = [&](const RunCursor* a, const RunCursor* b) {
+    return a > b ? !precedes(order, a->prefix, a->entry.key, b->prefix, b->entry.key)
+                 : precedes(order, b->prefix, b->entry.key, a->prefix, a->entry.key);
+  };
+  std::make_heap(heap.begin(), heap.end(), later);
+  EntryBatch batch(sink);
+  while (!heap.empty()) {
+    std::pop_heap(heap.begin(), heap.end(), later);
+    batch.add(heap.back()->entry);
+    if (heap.back()->advance(layout, order)) {
+      std::push_heap(heap.begin(), heap.end(), later);
+    } else {
+      heap.pop_back();
+    }
+  }
+  batch.flush();
+}
+
+}  // namespace
+
+void sort_entries(worker::Task& task, worker::Input& input, Layout layout, const KeyOrder& order,
+                  EntrySink sink) {
+  const std::size_t limit = memory_share(task);
+  SpillFile file(task);
+  Partition runs = 0;
+  {
+    RunSorter sorter(layout, order);
+    const auto spill = [&] {
+      Buffer chunk;
+      sorter.drain([&](std::span<const Entry> entries) {
+        for (const Entry& entry : entries) append_entry(chunk, entry, layout);
+        if (chunk.size() < worker::Output::chunk_bytes) return;
+        file.write(runs, chunk.view());
+        chunk.clear();
+      });
+      file.write(runs++, chunk.view());
+    };
+    for (std::string_view chunk = input.next(); !chunk.empty(); chunk = input.next()) {
+      if (sorter.bytes() > limit) spill();
+      sorter.add(chunk);
+    }
+    if (runs == 0) return sorter.drain(sink);
+    spill();
+  }
+  merge_runs(file, runs, layout, order, sink);
+}
+
+std::vector<std::string> choose_bounds(std::vector<WeightedKey> sample, Partition partitions,
+                                       const KeyOrder& order) {
+  const auto less = [&](std::string_view a, std::string_view b) {
+    return precedes(order, order.prefix(a), a, order.prefix(b), b);
+  };
+  std::stable_sort(sample.begin(), sample.end(),
+                   [&](const WeightedKey& a, const WeightedKey& b) { return less(a.key, b.key); });
+  double total = 0;
+  for (const WeightedKey& sampled : sample) total += sampled.weight;
+
+  std::vector<std::string> bounds;
+  double seen = 0;
+  for (WeightedKey& sampled : sample) {
+    if (bounds.size() + 1 >= partitions) break;
+    seen += sampled.weight;
+    if (seen * partitions < total * static_cast<double>(bounds.size() + 1)) continue;
+    if (bounds.empty() || less(bounds.back(), sampled.key))
+      bounds.push_back(std::move(sampled.key));
+  }
+  return bounds;
+}
+
+RangeRouter::RangeRouter(std::vector<std::string> bounds, const KeyOrder& order)
+    : order_(order), bounds_(std::move(bounds)) {
+  for (const std::string& bound : bounds_) prefixes_.push_back(order.prefix(bound));
+}
+
+Partition RangeRouter::section(std::string_view key) const {
+  if (bounds_.empty()) return 0;
+  const std::uint64_t prefix = order_.prefix(key);
+  // Without a branch on the comparison, which random keys would mispredict half the time.
+  std::size_t first = 0;
+  for (std::size_t count = prefixes_.size(); count > 1; count -= count / 2) {
+    first += prefixes_[first + count / 2 - 1] < prefix ? count / 2 : 0;
+  }
+  first += prefixes_[first] < prefix ? 1 : 0;
+  if (first == prefixes_.size() || prefixes_[first] != prefix) return static_cast<Partition>(first);
+
+  const auto last =
+      std::upper_bound(prefixes_.begin(), prefixes_.end(), prefix) - prefixes_.begin();
+  const auto bound = std::partition_point(
+      bounds_.begin() + static_cast<std::ptrdiff_t>(first), bounds_.begin() + last,
+      [&](const std::string& candidate) { return order_.less(candidate, key); });
+  return static_cast<Partition>(bound - bounds_.begin());
+}
+
+}  // namespace relight::engine

@@ -1,0 +1,63 @@
+#include "relight/engine/spill.hpp"
+
+namespace relight::engine {
+
+class SpillFile::SectionInput final : public worker::Input {
+ public:
+  SectionInput(std::string_view file, std::span<const Extent> extents)
+      : file_(file), extents_(extents) {
+    for (const Extent& extent : extents) bytes_ += extent.size;
+  }
+
+  std::string_view next() override {
+    if (next_ == extents_.size()) return {};
+    const Extent& extent = extents_[next_++];
+    return file_.substr(extent.offset, extent.size);
+  }
+  std::uint64_t bytes() const override { return bytes_; }
+
+ private:
+  std::string_view file_;
+  std::span<const Extent> extents_;
+  std::size_t next_ = 0;
+  std::uint64_t bytes_ = 0;
+};
+
+SpillFile::SpillFile(worker::Task& task) : task_(task) {}
+
+void SpillFile::write(Partition section, std::string_view chunk) {
+  if (chunk.empty()) return;
+  if (!file_) file_ = open_scratch_file(task_.scratch_directory());
+  write_all(file_.get(), chunk, "a spill file in " + task_.scratch_directory());
+  if (section >= sections_.size()) sections_.resize(section + 1);
+  sections_[section].push_back({size_, chunk.size()});
+  size_ += chunk.size();
+  task_.spilled_bytes += chunk.size();
+}
+
+std::string_view SpillFile::bytes() {
+  if (file_) mapped_ = MappedFile(std::exchange(file_, {}).get(), "a spill file");
+  return mapped_.bytes();
+}
+
+std::unique_ptr<worker::Input> SpillFile::read(Partition section) {
+  return std::make_unique<SectionInput>(
+      bytes(), section < sections_.size() ? sections_[section] : std::span<const Extent>{});
+}
+
+Buckets::Buckets(worker::Task& task, Layout layout, const KeyRules* rules, unsigned level)
+    : rules_(rules), level_(level), file_(task), writer_(task, file_, count, layout) {}
+
+void Buckets::write(std::span<const Entry> entries) {
+  for (const Entry& entry : entries) {
+    const std::uint64_t hash = rules_ != nullptr ? rules_->hash(entry.key) : hash_key(entry.key);
+    writer_.write(section_of(combine(level_, hash), count), entry);
+  }
+}
+
+std::unique_ptr<worker::Input> Buckets::read(Partition bucket) {
+  writer_.finish();
+  return file_.read(bucket);
+}
+
+}  // namespace relight::engine
