@@ -67,6 +67,8 @@ class LeaderLink::Follower {
     return any_refuses;
   }
 
+  std::function<void(Epoch)> on_higher_epoch;
+
  private:
   /// An address as it was given.
   struct Source {
@@ -132,9 +134,12 @@ class LeaderLink::Follower {
   void dial(Replica& replica) {
     Party party;
     party.signal = [this, &replica](SessionId, const wire::Signal& message) {
-      const auto* standing = std::get_if<wire::StandingT>(&message);
-      if (standing == nullptr) throw wire::Malformed("a signal out of turn");
-      on_standing(replica, *standing);
+      if (const auto* standing = std::get_if<wire::StandingT>(&message)) {
+        return on_standing(replica, *standing);
+      }
+      const auto* seen = std::get_if<wire::EpochSeenT>(&message);
+      if (seen == nullptr) throw wire::Malformed("a signal out of turn");
+      if (on_higher_epoch) on_higher_epoch(seen->epoch);
     };
     party.frame = [this, &replica](SessionId id, const Frame& frame) {
       if (&replica != followed_) throw wire::Malformed("a frame before its session had begun");
@@ -201,9 +206,7 @@ class LeaderLink::Follower {
 
   void report_epoch(Replica& replica) {
     if (std::exchange(replica.epoch_reported, highest_epoch_) == highest_epoch_) return;
-    wire::EpochSeenT seen;
-    seen.epoch = highest_epoch_;
-    switchboard_.signal(replica.session, seen);
+    switchboard_.signal(replica.session, wire::EpochSeenT{.epoch = highest_epoch_});
   }
 
   Switchboard& switchboard_;
@@ -230,5 +233,9 @@ std::string LeaderLink::address() const { return follower_->address(); }
 Epoch LeaderLink::epoch() const { return follower_->epoch(); }
 std::string LeaderLink::problem() const { return follower_->problem(); }
 bool LeaderLink::refused() const { return follower_->refused(); }
+
+void LeaderLink::on_higher_epoch(std::function<void(Epoch)> callback) {
+  follower_->on_higher_epoch = std::move(callback);
+}
 
 }  // namespace relight::bus

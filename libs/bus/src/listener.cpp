@@ -50,6 +50,10 @@ class Listener::Router {
     }
   }
 
+  void report_epoch(SessionId id, Epoch epoch) {
+    switchboard_.signal(id, wire::EpochSeenT{.epoch = epoch});
+  }
+
   std::string bound;
   /// Shared, since a handler may destroy the listener.
   std::map<Channel, std::shared_ptr<const SessionHandlers>> channels;
@@ -205,6 +209,10 @@ void Listener::announce(Role role, Epoch epoch, const std::string& leader_addres
 
 void Listener::on_higher_epoch(std::function<void(Epoch)> callback) {
   router_->on_higher_epoch = std::move(callback);
+}
+
+void Listener::report_epoch(SessionId session, Epoch epoch) {
+  router_->report_epoch(session, epoch);
 }
 
 }  // namespace relight::bus

@@ -79,7 +79,7 @@ void Puller::fill_window() {
     progress->asked += length;
     if (progress->asked < progress->pull.size) waiting_.push_back(progress);
   }
-  network_.send_all(session_, std::move(requests));
+  if (!requests.empty()) send_(wire::encode(requests));
 }
 
 void Puller::deliver(const Awaited& awaited) {

@@ -128,12 +128,10 @@ SessionId Switchboard::accept(std::shared_ptr<Socket> router, std::string route,
 
 SessionId Switchboard::dial(std::string_view text, Channel channel, bool watching, Party party) {
   Session& session = open(std::move(party));
-  wire::HelloT hello;
-  hello.oldest_protocol = wire::oldest_protocol;
-  hello.newest_protocol = wire::newest_protocol;
-  hello.channel = static_cast<std::uint8_t>(channel);
-  hello.watching = watching;
-  signal(session.id, hello);
+  signal(session.id, wire::HelloT{.oldest_protocol = wire::oldest_protocol,
+                                  .newest_protocol = wire::newest_protocol,
+                                  .channel = static_cast<std::uint8_t>(channel),
+                                  .watching = watching});
   try {
     const Address address = Address::parse(text);
     require_key_for(address);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -29,6 +30,9 @@ class LeaderLink {
   std::string address() const;
   /// The highest that any replica has announced.
   Epoch epoch() const;
+
+  /// For an owner that leads a service itself: gets what Listener::report_epoch() says of that one.
+  void on_higher_epoch(std::function<void(Epoch)> callback);
 
   /// Why there is no session, for people: what last happened at each address.
   std::string problem() const;

@@ -29,6 +29,8 @@ class Listener {
   void announce(Role role, Epoch epoch, const std::string& leader_address = {});
   /// Called when a peer has seen a higher epoch than the one announced.
   void on_higher_epoch(std::function<void(Epoch)> callback);
+  /// Tells a caller that leads a service of its own that this end has seen a later leader of it.
+  void report_epoch(SessionId session, Epoch epoch);
 
  private:
   class Router;

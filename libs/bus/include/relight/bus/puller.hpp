@@ -35,7 +35,11 @@ class Puller {
  public:
   using Id = std::uint64_t;
 
-  Puller(Network& network, SessionId session) : network_(network), session_(session) {}
+  /// `send` takes an encoded frame for the holder.
+  explicit Puller(std::function<void(std::string)> send) : send_(std::move(send)) {}
+  Puller(Network& network, SessionId session)
+      : Puller(
+            [&network, session](std::string frame) { network.send(session, std::move(frame)); }) {}
 
   Id start(Pull pull);
   /// Its callbacks are not called again.
@@ -67,8 +71,7 @@ class Puller {
   static void deliver(const Awaited& awaited);
   static void finish(Progress& progress, wire::ChunkStatus status, const std::string& error);
 
-  Network& network_;
-  SessionId session_;
+  std::function<void(std::string)> send_;
   std::uint64_t last_number_ = 0;
   /// Pulls with chunks that have not been asked for.
   std::deque<std::shared_ptr<Progress>> waiting_;

@@ -1,0 +1,2 @@
+relight_program(relight-dispatcher leader.cpp main.cpp metrics.cpp
+  LINK relight_dispatcher relight_replica)
