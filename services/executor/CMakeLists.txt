@@ -1,3 +1,2 @@
-add_library(relight_executor INTERFACE)
-target_include_directories(relight_executor INTERFACE ..)
-target_link_libraries(relight_executor INTERFACE relight_wire)
+relight_library(executor catalogue.cpp executor.cpp reports.cpp slots.cpp LINK relight_wire)
+relight_add_subdirectory(services/executor/shell)

@@ -1,0 +1,157 @@
+#include "executor/slots.hpp"
+
+#include <algorithm>
+
+#include "relight/core/error.hpp"
+
+namespace relight::executor {
+
+void Slots::launch(const wire::Task& task, const std::shared_ptr<OpenSet>& set) {
+  queue_.push_back({.task = task, .set = set, .sequence = ++launches_});
+}
+
+std::vector<Launched> Slots::recall(const Choice& chosen, bool kill, Effects& effects) {
+  std::vector<Launched> queued;
+  std::erase_if(queue_, [&](const Launched& launched) {
+    if (!chosen(launched)) return false;
+    queued.push_back(launched);
+    return true;
+  });
+  for (Slot slot = 0; slot < slots_.size(); ++slot) {
+    Effects::Recall recall{.slot = slot, .kill = kill};
+    for (Launched& launched : slots_[slot].tasks) {
+      if (!chosen(launched)) continue;
+      launched.recalled = launched.asked_back = true;
+      recall.tasks.push_back(launched.task.id());
+    }
+    if (!recall.tasks.empty()) effects.recalls.push_back(std::move(recall));
+  }
+  return queued;
+}
+
+std::optional<Launched> Slots::end(Slot slot, TaskId task, wire::TaskStatus status) {
+  Batch& batch = slots_.at(slot);
+  const auto found = std::ranges::find_if(
+      batch.tasks, [&](const Launched& launched) { return launched.task.id() == task; });
+  RELIGHT_CHECK(found != batch.tasks.end());
+  Launched launched = std::move(*found);
+  batch.tasks.erase(found);
+  batch.deadline.reset();
+  if (status != wire::TaskStatus::returned || launched.recalled) return launched;
+
+  launched.asked_back = launched.overdue = false;
+  const auto place = std::ranges::upper_bound(queue_, launched.sequence, {}, &Launched::sequence);
+  queue_.insert(place, std::move(launched));
+  return std::nullopt;
+}
+
+void Slots::restart_deadline(Slot slot, Time now) {
+  Batch& batch = slots_.at(slot);
+  if (batch.deadline) batch.deadline = now + batch.tasks.front().set->deadline;
+}
+
+std::optional<Time> Slots::advance(Time now, Effects& effects) {
+  std::optional<Time> next_deadline;
+  bool one_is_free = false;
+  for (Slot slot = 0; slot < slots_.size(); ++slot) {
+    Batch& batch = slots_[slot];
+    if (batch.deadline && *batch.deadline <= now) {
+      batch.deadline.reset();
+      Launched& late = batch.tasks.front();
+      late.overdue = true;
+      effects.recalls.push_back({.slot = slot, .tasks = {late.task.id()}, .kill = true});
+    }
+    if (batch.tasks.empty() && !queue_.empty()) hand_out(slot, now, effects);
+    one_is_free |= batch.tasks.empty();
+    if (batch.deadline && (!next_deadline || batch.deadline < next_deadline)) {
+      next_deadline = batch.deadline;
+    }
+  }
+  if (one_is_free) share_longest_batch(effects);
+  return next_deadline;
+}
+
+void Slots::hand_out(Slot slot, Time now, Effects& effects) {
+  Batch& batch = slots_[slot];
+  const std::shared_ptr<OpenSet> set = queue_.front().set;
+  const auto free_slots = slots_.size() - busy();
+  // The last free slot leaves work for the busy ones.
+  const auto takers = free_slots > 1 ? free_slots : slots_.size();
+  auto size = std::min<std::size_t>((queue_.size() + takers - 1) / takers, batch_tasks_);
+  if (set->deadline != Duration::zero()) {
+    // Only the first task of a batch has a known start.
+    size = 1;
+    batch.deadline = now + set->deadline;
+  }
+  Effects::Batch& effect = effects.batches.emplace_back(Effects::Batch{slot, set->shared});
+  while (batch.tasks.size() < size && queue_.front().set == set) {
+    effect.tasks.push_back(queue_.front().task);
+    batch.tasks.push_back(std::move(queue_.front()));
+    queue_.pop_front();
+  }
+}
+
+void Slots::share_longest_batch(Effects& effects) {
+  const auto unasked = [](const Batch& batch) {
+    return std::ranges::count(batch.tasks, false, &Launched::asked_back);
+  };
+  const auto longest = std::ranges::max_element(slots_, {}, unasked);
+  Effects::Recall recall{.slot = static_cast<Slot>(longest - slots_.begin())};
+  // A batch that is handed out by these very effects cannot be recalled by them.
+  if (std::ranges::count(effects.batches, recall.slot, &Effects::Batch::slot) > 0) return;
+  const auto total = unasked(*longest);
+  auto to_keep = total - total / 2;
+  for (Launched& launched : longest->tasks) {
+    if (launched.asked_back || to_keep-- > 0) continue;
+    launched.asked_back = true;
+    recall.tasks.push_back(launched.task.id());
+  }
+  if (!recall.tasks.empty()) effects.recalls.push_back(std::move(recall));
+}
+
+std::vector<wire::RunningTasksT> Slots::running() const {
+  std::vector<wire::RunningTasksT> all;
+  for (const Batch& batch : slots_) {
+    if (batch.tasks.empty()) continue;
+    wire::RunningTasksT& running = all.emplace_back();
+    running.stage = batch.tasks.front().set->shared->stage;
+    running.set = batch.tasks.front().set->shared->id;
+    for (const Launched& launched : batch.tasks) running.tasks.push_back(launched.task);
+  }
+  return all;
+}
+
+void Slots::for_each_set(const std::function<void(OpenSet&)>& visit) const {
+  const OpenSet* previous = nullptr;
+  for (const Launched& launched : queue_) {
+    if (std::exchange(previous, launched.set.get()) != launched.set.get()) visit(*launched.set);
+  }
+  for (const Batch& batch : slots_) {
+    if (!batch.tasks.empty()) visit(*batch.tasks.front().set);
+  }
+}
+
+std::uint64_t Slots::busy() const {
+  return std::ranges::count_if(slots_, [](const Batch& batch) { return !batch.tasks.empty(); });
+}
+
+std::uint64_t Slots::tasks() const {
+  std::uint64_t count = queue_.size();
+  for (const Batch& batch : slots_) count += batch.tasks.size();
+  return count;
+}
+
+void Slots::validate() const {
+  RELIGHT_CHECK(std::ranges::is_sorted(queue_, {}, &Launched::sequence));
+  for (const Launched& launched : queue_)
+    RELIGHT_CHECK(!launched.recalled && !launched.set->stopped);
+  for (const Batch& batch : slots_) {
+    RELIGHT_CHECK(batch.tasks.size() <= batch_tasks_);
+    RELIGHT_CHECK(!batch.deadline || batch.tasks.size() == 1);
+    for (const Launched& launched : batch.tasks) {
+      RELIGHT_CHECK(launched.set == batch.tasks.front().set);
+    }
+  }
+}
+
+}  // namespace relight::executor

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "executor/executor.hpp"
+
+namespace relight::executor {
+
+/// A task set, for as long as it may get tasks or has some.
+struct OpenSet {
+  std::shared_ptr<const TaskSet> shared;
+  /// Zero for none.
+  Duration deadline{};
+  /// Its stage was stopped, so nobody wants its results.
+  bool stopped = false;
+};
+
+struct Launched {
+  wire::Task task;
+  std::shared_ptr<OpenSet> set;
+  /// Its place in the order of launching.
+  std::uint64_t sequence = 0;
+  /// Its slot was asked to give it up, for whatever reason.
+  bool asked_back = false;
+  /// It must not be started any more.
+  bool recalled = false;
+  bool overdue = false;
+};
+
+/// Every task from its launch to its end: first in the queue, then in the batch of a slot.
+class Slots {
+ public:
+  using Choice = std::function<bool(const Launched&)>;
+
+  Slots(std::uint32_t count, std::uint32_t batch_tasks)
+      : slots_(count), batch_tasks_(batch_tasks) {}
+
+  void launch(const wire::Task& task, const std::shared_ptr<OpenSet>& set);
+  /// Returns the chosen tasks that were only queued, and asks slots for the others.
+  std::vector<Launched> recall(const Choice& chosen, bool kill, Effects& effects);
+  /// Returns nothing if the task is back in the queue.
+  std::optional<Launched> end(Slot slot, TaskId task, wire::TaskStatus status);
+
+  void restart_deadline(Slot slot, Time now);
+  /// Kills what is overdue, and finds work for free slots. Returns the next deadline.
+  std::optional<Time> advance(Time now, Effects& effects);
+
+  std::vector<wire::RunningTasksT> running() const;
+  /// Calls back at least once for each set that has a task here.
+  void for_each_set(const std::function<void(OpenSet&)>& visit) const;
+  std::uint64_t busy() const;
+  std::uint64_t tasks() const;
+  void validate() const;
+
+ private:
+  struct Batch {
+    std::deque<Launched> tasks;
+    std::optional<Time> deadline;
+  };
+
+  void hand_out(Slot slot, Time now, Effects& effects);
+  void share_longest_batch(Effects& effects);
+
+  std::deque<Launched> queue_;
+  std::vector<Batch> slots_;
+  std::uint32_t batch_tasks_;
+  std::uint64_t launches_ = 0;
+};
+
+}  // namespace relight::executor
