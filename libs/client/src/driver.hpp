@@ -87,6 +87,7 @@ class Driver {
   Effects take_effects();
   /// Whether the pending effects are more than clean-up, which may wait for the next job.
   bool urgent() const { return urgent_; }
+  bool has_sends() const { return !effects_.sends.empty(); }
 
   bool is_connected() const { return connected_; }
   /// Empty until a planner has answered.

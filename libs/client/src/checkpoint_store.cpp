@@ -1,0 +1,138 @@
+#include "checkpoint_store.hpp"
+
+#include <chrono>
+#include <utility>
+
+#include "relight/core/hash.hpp"
+#include "relight/core/log.hpp"
+#include "relight/io/file_system.hpp"
+
+namespace relight::client {
+namespace {
+
+constexpr std::string_view folder_prefix = "checkpoint-";
+constexpr std::string_view named_prefix = "named/";
+
+std::string named_key(const std::string& name) { return std::string{named_prefix} + name; }
+std::string unnamed_key(const NodeKey& node) {
+  return fmt::format("unnamed/{}/{}", to_hex(node.app), node.node);
+}
+
+std::string encode_head(wire::CheckpointT head, std::string_view body) {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  head.format_version = CheckpointStore::format_version;
+  head.created_ms = std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
+  head.body = blob_id_of(body);
+  return wire::encode_table(head);
+}
+
+std::optional<wire::CheckpointT> decode_head(std::string_view bytes) {
+  try {
+    return wire::decode_table<wire::CheckpointT>(bytes);
+  } catch (const wire::Malformed&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<std::string> read_if_there(const std::string& path) {
+  const auto file = io::file_system(path).stat(path);
+  return file ? std::optional{io::read_bytes(*file)} : std::nullopt;
+}
+
+}  // namespace
+
+CheckpointStore::CheckpointStore(std::string planner, const bus::NetworkOptions& options,
+                                 Duration patience, Interrupt interrupt, std::string mirror)
+    : store_("checkpoint", std::move(planner), options, patience, std::move(interrupt)),
+      mirror_(std::move(mirror)) {}
+
+std::string CheckpointStore::mirror_path(const std::string& name) const {
+  return fmt::format("{}/manifest-{}", mirror_, to_hex(blob_id_of(name)));
+}
+
+std::optional<wire::CheckpointT> CheckpointStore::find_head(const std::string& name) {
+  if (const auto entry = store_.find(named_key(name))) return decode_head(entry->value);
+  const auto bytes = mirror_.empty() ? std::nullopt : read_if_there(mirror_path(name));
+  return bytes ? decode_head(*bytes) : std::nullopt;
+}
+
+std::optional<std::string> CheckpointStore::read_body(const wire::CheckpointT& head) {
+  if (const auto entry = store_.find(named_key(head.name))) return store_.read_body(*entry);
+  return mirror_.empty() ? std::nullopt : read_if_there(head.directory + "/manifest");
+}
+
+std::optional<Checkpoint> CheckpointStore::load(const std::string& name, Digest fingerprint) {
+  std::optional<wire::CheckpointT> head = find_head(name);
+  if (!head) return std::nullopt;
+  if (head->format_version > format_version) {
+    throw Error(fmt::format("checkpoint '{}' has format version {}, and this release reads up to {}",
+                            name, head->format_version, format_version));
+  }
+  if (head->fingerprint != fingerprint) {
+    log::warn("checkpoint '{}' is of other code, arguments or input; computing it again", name);
+    return std::nullopt;
+  }
+  const std::optional<std::string> body = read_body(*head);
+  if (!body || blob_id_of(*body) != head->body) {
+    log::warn("checkpoint '{}' is damaged; computing it again", name);
+    return std::nullopt;
+  }
+  return Checkpoint{std::move(*head), wire::decode_table<wire::CheckpointBodyT>(*body)};
+}
+
+void CheckpointStore::save(const Checkpoint& checkpoint) {
+  const std::string& name = checkpoint.head.name;
+  const std::optional<wire::CheckpointT> replaced = find_head(name);
+  const std::string body = wire::encode_table(checkpoint.body);
+  const std::string head = encode_head(checkpoint.head, body);
+  store_.put(named_key(name), head, body);
+  if (!mirror_.empty()) {
+    io::write_bytes(checkpoint.head.directory + "/manifest", body);
+    io::write_bytes(mirror_path(name), head);
+  }
+  if (replaced) remove_checkpoint_files(replaced->directory);
+}
+
+void CheckpointStore::save_unnamed(const Checkpoint& checkpoint, const NodeKey& node) {
+  const std::string body = wire::encode_table(checkpoint.body);
+  store_.put(unnamed_key(node), encode_head(checkpoint.head, body), body, node.app);
+}
+
+void CheckpointStore::remove_unnamed(const NodeKey& node) { store_.remove(unnamed_key(node)); }
+
+std::vector<wire::CheckpointT> CheckpointStore::list() {
+  std::vector<wire::CheckpointT> heads;
+  for (const wire::StoreEntryT& entry : store_.list()) {
+    if (!entry.name.starts_with(named_prefix)) continue;
+    heads.push_back(decode_head(entry.value).value_or(wire::CheckpointT{}));
+    heads.back().name = entry.name.substr(named_prefix.size());
+  }
+  return heads;
+}
+
+bool CheckpointStore::remove(const std::string& name) {
+  const auto entry = store_.find(named_key(name));
+  if (!entry) return false;
+  store_.remove(entry->name);
+  if (const auto head = decode_head(entry->value)) remove_checkpoint_files(head->directory);
+  return true;
+}
+
+void remove_checkpoint_files(const std::string& directory) {
+  // A damaged manifest must not be able to name some other folder for removal.
+  const std::string_view name = std::string_view{directory}.substr(directory.rfind('/') + 1);
+  if (!name.starts_with(folder_prefix) || name.size() != folder_prefix.size() + to_hex(0).size()) {
+    return;
+  }
+  try {
+    io::file_system(directory).remove_all(directory);
+  } catch (const Error& error) {
+    log::warn("the files of an old checkpoint stay: {}", error.what());
+  }
+}
+
+std::string new_checkpoint_folder(const std::string& checkpoint_dir) {
+  return fmt::format("{}/{}{}", checkpoint_dir, folder_prefix, to_hex(random_id()));
+}
+
+}  // namespace relight::client

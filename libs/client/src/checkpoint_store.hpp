@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "relight/wire/checkpoint.hpp"
+#include "store_client.hpp"
+
+namespace relight::client {
+
+struct Checkpoint {
+  wire::CheckpointT head;
+  wire::CheckpointBodyT body;
+};
+
+/// The manifests of checkpoints, in the cluster's Redis. Those of an embedded cluster, whose Redis
+/// goes with it, are also kept beside their files.
+class CheckpointStore {
+ public:
+  static constexpr std::uint32_t format_version = 1;
+
+  /// `mirror` is the checkpoint directory that is to hold copies of named manifests, or empty.
+  CheckpointStore(std::string planner, const bus::NetworkOptions& options, Duration patience,
+                  Interrupt interrupt = {}, std::string mirror = {});
+
+  /// Nothing if there is none of that name and fingerprint, or if its manifest is damaged. Throws
+  /// if a later release wrote it.
+  std::optional<Checkpoint> load(const std::string& name, Digest fingerprint);
+  /// Replaces the checkpoint of the same name, and removes that one's files.
+  void save(const Checkpoint& checkpoint);
+
+  /// An unnamed checkpoint is filed under its node, and goes with its application at the latest.
+  void save_unnamed(const Checkpoint& checkpoint, const NodeKey& node);
+  void remove_unnamed(const NodeKey& node);
+
+  /// The named checkpoints.
+  std::vector<wire::CheckpointT> list();
+  /// Removes a named checkpoint and its files. Returns whether there was one.
+  bool remove(const std::string& name);
+
+ private:
+  std::optional<wire::CheckpointT> find_head(const std::string& name);
+  std::optional<std::string> read_body(const wire::CheckpointT& head);
+  std::string mirror_path(const std::string& name) const;
+
+  StoreClient store_;
+  std::string mirror_;
+};
+
+/// Removes the folder of a checkpoint, if it has one. A failure is only logged.
+void remove_checkpoint_files(const std::string& directory);
+
+/// A new folder for a checkpoint's files, under the checkpoint directory.
+std::string new_checkpoint_folder(const std::string& checkpoint_dir);
+
+}  // namespace relight::client

@@ -1,0 +1,208 @@
+#include "checkpoints.hpp"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "relight/core/hash.hpp"
+#include "relight/core/log.hpp"
+#include "relight/io/file_system.hpp"
+
+namespace relight::client {
+namespace {
+
+std::string checkpoint_name(const NodePtr& node) {
+  return lineage_node(node).pending_checkpoint().value_or("");
+}
+
+}  // namespace
+
+Checkpoints::Checkpoints(const Application& app) : app_(app) {
+  set_directory(app.settings.checkpoint_dir);
+}
+
+void Checkpoints::set_directory(const std::string& directory) {
+  const std::scoped_lock lock{mutex_};
+  directory_ = directory.empty() ? "" : io::resolve_path(directory);
+}
+
+std::string Checkpoints::directory() {
+  const std::scoped_lock lock{mutex_};
+  return directory_;
+}
+
+void Checkpoints::want(const NodePtr& node, std::string name) {
+  if (!name.empty() && app_.embedded && directory().empty()) {
+    log::warn("checkpoint '{}' will end with the embedded cluster; set {} to keep it", name,
+              "RELIGHT_CHECKPOINT_DIR");
+  }
+  lineage_node(node).want_checkpoint(std::move(name));
+  const std::scoped_lock lock{mutex_};
+  wanted_.emplace_back(node);
+}
+
+bool Checkpoints::any_pending() {
+  const std::scoped_lock lock{mutex_};
+  std::erase_if(wanted_, [](const std::weak_ptr<Node>& wanted) {
+    const NodePtr node = wanted.lock();
+    return !node || !lineage_node(node).pending_checkpoint();
+  });
+  return !wanted_.empty();
+}
+
+void Checkpoints::make_those_needed_by(const JobSpec& job) {
+  if (!any_pending()) return;
+  const std::scoped_lock lock{making_};
+  std::optional<CheckpointStore> store;
+
+  // From the newest back, so that nothing behind a reusable checkpoint is even looked at.
+  std::vector<NodePtr> to_write;
+  std::set<NodeId> seen;
+  for (std::vector<NodePtr> unvisited{job.result}; !unvisited.empty();) {
+    const NodePtr node = std::move(unvisited.back());
+    unvisited.pop_back();
+    if (lineage_node(node).pending_checkpoint()) {
+      if (!store) {
+        store.emplace(app_.link.planner, app_.link.network, app_.link.reconnect_timeout,
+                      job.interrupt, app_.embedded ? directory() : "");
+      }
+      if (!reuse(node, job, *store)) to_write.push_back(node);
+    }
+    for (Parent& parent : node->parents()) {
+      if (seen.insert(parent.node->id()).second) unvisited.push_back(std::move(parent.node));
+    }
+  }
+
+  std::ranges::sort(to_write, {}, &Node::id);
+  for (NodePtr& node : to_write) {
+    write(std::exchange(node, nullptr), job, *store);
+    remove_unneeded(*store);
+  }
+}
+
+Digest Checkpoints::fingerprint(const NodePtr& node) const {
+  return combine(app_.program, lineage_node(node).fingerprint());
+}
+
+bool Checkpoints::reuse(const NodePtr& node, const JobSpec& cause, CheckpointStore& store) {
+  const std::string name = checkpoint_name(node);
+  std::optional<Checkpoint> found = name.empty() ? std::nullopt : store.load(name, fingerprint(node));
+  if (!found) return false;
+  LineageNode::Stored stored = adopt(std::move(*found));
+
+  // Only executors are sure to see the files. They check a stand-in, while the lineage is whole.
+  if (!stored.directory.empty()) {
+    NodeSpec spec = node->spec();
+    spec.parents.clear();
+    const NodePtr stand_in = app_.nodes.make(std::move(spec));
+    lineage_node(stand_in).cut(stored);
+    try {
+      run(stand_in, wire::Builtin::check_checkpoint, {}, cause, {app_.settings.max_result_size});
+    } catch (const JobCancelled&) {
+      throw;
+    } catch (const JobError& error) {
+      log::warn("checkpoint '{}' is damaged; computing it again ({})", name, error.what());
+      return false;
+    }
+  }
+  lineage_node(node).cut(std::move(stored));
+  return true;
+}
+
+void Checkpoints::write(const NodePtr& node, const JobSpec& cause, CheckpointStore& store) {
+  const std::string root = directory();
+  const std::string folder = root.empty() ? "" : new_checkpoint_folder(root);
+  Checkpoint checkpoint;
+  try {
+    checkpoint = compute(node, cause, folder);
+  } catch (...) {
+    remove_checkpoint_files(folder);
+    throw;
+  }
+  std::shared_ptr<void> lease;
+  if (checkpoint.head.name.empty()) {
+    lease = std::make_shared<char>();
+    {
+      const std::scoped_lock lock{mutex_};
+      unnamed_.push_back({node->id(), folder, lease});
+    }
+    store.save_unnamed(checkpoint, {app_.id, node->id()});
+  } else {
+    store.save(checkpoint);
+  }
+  LineageNode::Stored stored = adopt(std::move(checkpoint));
+  stored.lease = std::move(lease);
+  lineage_node(node).cut(std::move(stored));
+}
+
+Checkpoint Checkpoints::compute(const NodePtr& node, const JobSpec& cause,
+                                const std::string& folder) {
+  Checkpoint checkpoint{.head = {.name = checkpoint_name(node),
+                                 .fingerprint = fingerprint(node),
+                                 .partitions = node->spec().partitions,
+                                 .directory = folder}};
+  const Driver::ResultLimit limit{
+      folder.empty() ? app_.settings.max_redis_checkpoint : app_.settings.max_result_size,
+      "that is too much for a checkpoint in Redis: set RELIGHT_CHECKPOINT_DIR to a folder that "
+      "all executors share, or to an s3:// prefix"};
+  for (std::string& result : run(node, wire::Builtin::write_checkpoint, folder, cause, limit)) {
+    if (folder.empty()) {
+      checkpoint.body.parts.push_back({.content = blob_id_of(result)});
+      checkpoint.body.data.push_back(std::move(result));
+    } else {
+      checkpoint.body.parts.push_back(wire::decode_table<wire::CheckpointPartT>(result));
+    }
+    checkpoint.head.bytes += checkpoint.body.parts.back().content.size;
+  }
+  return checkpoint;
+}
+
+std::vector<std::string> Checkpoints::run(const NodePtr& node, wire::Builtin builtin,
+                                          std::string code, const JobSpec& cause,
+                                          Driver::ResultLimit limit) {
+  NodeSpec result{
+      .kind = NodeKind::result,
+      .partitions = node->spec().partitions,
+      .parents = {{node}},
+      .code = std::move(code),
+      .name = builtin == wire::Builtin::write_checkpoint ? "checkpoint" : "check checkpoint",
+      .call_site = node->spec().call_site};
+  JobSpec job{.result = app_.nodes.make(std::move(result), builtin),
+              .options = cause.options,
+              .interrupt = cause.interrupt};
+  return app_.jobs.submit(std::move(job), std::move(limit))->wait();
+}
+
+// The driver serves data that is in Redis itself, so losing Redis costs a running program nothing.
+LineageNode::Stored Checkpoints::adopt(Checkpoint checkpoint) const {
+  LineageNode::Stored stored{.parts = std::move(checkpoint.body.parts),
+                             .directory = std::move(checkpoint.head.directory)};
+  for (std::string& data : checkpoint.body.data) {
+    stored.blobs.push_back(app_.blobs.add(std::move(data)));
+  }
+  return stored;
+}
+
+void Checkpoints::remove_unneeded(CheckpointStore& store) {
+  std::vector<Unnamed> unneeded;
+  {
+    const std::scoped_lock lock{mutex_};
+    const auto expired =
+        std::ranges::partition(unnamed_, [](const Unnamed& one) { return !one.lease.expired(); });
+    unneeded.assign(expired.begin(), expired.end());
+    unnamed_.erase(expired.begin(), expired.end());
+  }
+  for (const Unnamed& checkpoint : unneeded) {
+    remove_checkpoint_files(checkpoint.directory);
+    store.remove_unnamed({app_.id, checkpoint.node});
+  }
+}
+
+void Checkpoints::remove_unnamed_files() {
+  const std::scoped_lock lock{mutex_};
+  for (const Unnamed& checkpoint : std::exchange(unnamed_, {})) {
+    remove_checkpoint_files(checkpoint.directory);
+  }
+}
+
+}  // namespace relight::client

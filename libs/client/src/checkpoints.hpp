@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "checkpoint_store.hpp"
+#include "jobs.hpp"
+#include "node_factory.hpp"
+
+namespace relight::client {
+
+/// Makes an application's checkpoints, each by a job of its own, or takes them over from an earlier
+/// run. Safe to share between threads.
+class Checkpoints {
+ public:
+  struct Application {
+    AppId id;
+    Digest program;
+    bool embedded;
+    const Settings& settings;
+    const Connection::Options& link;
+    BlobShelf& blobs;
+    NodeFactory& nodes;
+    Jobs& jobs;
+  };
+
+  explicit Checkpoints(const Application& app);
+
+  void set_directory(const std::string& directory);
+  void want(const NodePtr& node, std::string name);
+
+  /// Cuts the job's lineage wherever a checkpoint is wanted. Throws if one cannot be made.
+  void make_those_needed_by(const JobSpec& job);
+  /// For when the application ends.
+  void remove_unnamed_files();
+
+ private:
+  /// An unnamed checkpoint, which is needed for as long as its node holds the lease.
+  struct Unnamed {
+    NodeId node;
+    std::string directory;
+    std::weak_ptr<void> lease;
+  };
+
+  bool any_pending();
+  std::string directory();
+  Digest fingerprint(const NodePtr& node) const;
+
+  bool reuse(const NodePtr& node, const JobSpec& cause, CheckpointStore& store);
+  void write(const NodePtr& node, const JobSpec& cause, CheckpointStore& store);
+  Checkpoint compute(const NodePtr& node, const JobSpec& cause, const std::string& folder);
+  std::vector<std::string> run(const NodePtr& node, wire::Builtin builtin, std::string code,
+                               const JobSpec& cause, Driver::ResultLimit limit);
+  LineageNode::Stored adopt(Checkpoint checkpoint) const;
+  void remove_unneeded(CheckpointStore& store);
+
+  const Application app_;
+
+  /// Held while making checkpoints, so that concurrent jobs make each once.
+  std::mutex making_;
+  std::mutex mutex_;
+  std::string directory_;
+  std::vector<std::weak_ptr<Node>> wanted_;
+  std::vector<Unnamed> unnamed_;
+};
+
+}  // namespace relight::client

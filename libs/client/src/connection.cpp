@@ -1,0 +1,170 @@
+#include "connection.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include <fmt/core.h>
+
+namespace relight::client {
+namespace {
+
+/// Clean-up waits this long for a next job to travel with, instead of competing with it.
+constexpr auto cleanup_delay = std::chrono::milliseconds{5};
+constexpr auto absence_check_period = std::chrono::milliseconds{100};
+/// Of task output that no thread has waited for yet.
+constexpr std::size_t max_unprinted_bytes = 4 * MiB;
+
+}  // namespace
+
+Connection::Lock::~Lock() { connection_.schedule_flush(); }
+
+std::deque<wire::TaskOutputT> Connection::Lock::take_output() {
+  connection_.output_bytes_ = 0;
+  return std::exchange(connection_.output_, {});
+}
+
+Connection::Connection(wire::OpenAppT app, Options options, std::shared_ptr<BlobShelf> blobs)
+    : options_(std::move(options)), driver_(app) {
+  network_.emplace(loop_, options_.network);
+  link_.emplace(
+      *network_, options_.planner, bus::Channel::driver,
+      bus::SessionHandlers{
+          .up = [this](bus::SessionId) { on_up(); },
+          .frame = [this](bus::SessionId, const bus::Frame& frame) { on_frame(frame); },
+          .down = [this](bus::SessionId, const std::string& reason) { on_down(reason); }});
+  bulk_.emplace(app.app, options_.network, std::move(blobs),
+                [this](const Driver::Fetch& fetch, std::optional<std::string> bytes,
+                       const std::string& error) {
+                  Lock driver = lock();
+                  driver->fetched(fetch, std::move(bytes), error);
+                  driver.announce();
+                });
+  absence_timer_.every(absence_check_period);
+  thread_ = std::thread{[this] { loop_.run(); }};
+}
+
+void Connection::await_planner(Duration patience) {
+  std::unique_lock lock{mutex_};
+  news_.wait_for(lock, patience, [this] { return driver_.cluster() || refused_; });
+  if (!driver_.cluster()) {
+    throw Error(fmt::format("cannot join the planner at {}: {}", options_.planner,
+                            problem_.empty() ? "it does not answer" : problem_));
+  }
+}
+
+void Connection::close() {
+  {
+    const std::scoped_lock lock{mutex_};
+    if (std::exchange(closed_, true)) return;
+    for (const NodeId job : driver_.running_jobs()) {
+      driver_.stop_job(job, wire::JobState::cancelled,
+                       fmt::format("job {} was cancelled because its context was stopped",
+                                   driver_.job(job).request.number));
+    }
+    driver_.close();
+  }
+  news_.notify_all();
+  loop_.stop();
+  thread_.join();
+  flush();
+  bulk_.reset();
+  link_.reset();
+  network_.reset();
+  const std::scoped_lock lock{mutex_};
+  driver_.disconnected();
+}
+
+void Connection::on_up() {
+  absence_timer_.cancel();
+  bulk_->follow(link_->address());
+  {
+    const std::scoped_lock lock{mutex_};
+    problem_.clear();
+    driver_.connected();
+  }
+  flush();
+}
+
+void Connection::on_frame(const bus::Frame& frame) {
+  auto messages = wire::decode<wire::ToDriver>(frame.message);
+  bool urgent = false;
+  {
+    const std::scoped_lock lock{mutex_};
+    for (wire::ToDriver& message : messages) driver_.receive(std::move(message));
+    urgent = driver_.urgent();
+    absorb_effects();
+    if (!outbox_.empty() && !std::exchange(flush_due_later_, true)) {
+      flush_timer_.after(cleanup_delay);
+    }
+  }
+  news_.notify_all();
+  if (urgent) flush();
+}
+
+void Connection::on_down(const std::string& reason) {
+  absent_since_ = Clock::now();
+  absence_timer_.every(absence_check_period);
+  bulk_->follow({});
+  const std::scoped_lock lock{mutex_};
+  problem_ = reason;
+  outbox_.clear();
+  driver_.disconnected();
+}
+
+void Connection::check_absence() {
+  const std::scoped_lock lock{mutex_};
+  problem_ = link_->problem();
+  refused_ = link_->refused();
+  if (refused_ || Clock::now() - absent_since_ > options_.reconnect_timeout) {
+    for (const NodeId job : driver_.running_jobs()) {
+      driver_.stop_job(job, wire::JobState::failed,
+                       fmt::format("job {} failed: no planner at {} for {}: {}",
+                                   driver_.job(job).request.number, options_.planner,
+                                   format_duration(Clock::now() - absent_since_), problem_));
+    }
+    news_.notify_all();
+  }
+}
+
+void Connection::absorb_effects() {
+  Driver::Effects effects = driver_.take_effects();
+  std::ranges::move(effects.sends, std::back_inserter(outbox_));
+  cached_.insert(cached_.end(), effects.cached.begin(), effects.cached.end());
+  for (wire::TaskOutputT& output : effects.output) keep_output(std::move(output));
+  if (!effects.fetches.empty()) bulk_->fetch(std::move(effects.fetches));
+}
+
+void Connection::keep_output(wire::TaskOutputT output) {
+  if (output_bytes_ > max_unprinted_bytes) {
+    output_.back().dropped_lines += output.dropped_lines + std::ranges::count(output.text, '\n');
+    return;
+  }
+  output_bytes_ += sizeof output + output.text.size();
+  output_.push_back(std::move(output));
+}
+
+void Connection::schedule_flush() {
+  if (closed_ || flush_posted_) return;
+  if (driver_.urgent()) {
+    flush_posted_ = true;
+    loop_.post([this] { flush(); });
+  } else if (driver_.has_sends() && !std::exchange(flush_due_later_, true)) {
+    loop_.post([this] { flush_timer_.after(cleanup_delay); });
+  }
+}
+
+void Connection::flush() {
+  std::vector<wire::FromDriver> messages;
+  {
+    const std::scoped_lock lock{mutex_};
+    flush_posted_ = false;
+    flush_due_later_ = false;
+    absorb_effects();
+    messages.swap(outbox_);
+  }
+  flush_timer_.cancel();
+  network_->send_all(link_->session(), std::move(messages));
+}
+
+}  // namespace relight::client

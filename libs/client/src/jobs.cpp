@@ -1,0 +1,211 @@
+#include "jobs.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "lineage_node.hpp"
+
+namespace relight::client {
+namespace {
+
+constexpr auto tick_period = std::chrono::milliseconds{100};
+/// A planner that is back within this time is not mentioned.
+constexpr auto quiet_period = std::chrono::milliseconds{500};
+
+std::string encode_policy(const JobOptions& options) {
+  const auto deadline = std::chrono::ceil<std::chrono::milliseconds>(options.task_deadline);
+  return wire::encode_table(
+      wire::PolicyT{.pool = options.pool,
+                    .pool_weight = options.pool_weight,
+                    .pool_min_share = options.pool_min_share,
+                    .max_failures = options.max_failures,
+                    .speculate = options.speculation,
+                    .task_deadline_ms = static_cast<std::uint64_t>(deadline.count())});
+}
+
+void check_partitions(std::vector<Partition> partitions, const NodeSpec& result) {
+  std::ranges::sort(partitions);
+  const auto refuse = [&result](Partition partition, const std::string& cause) {
+    throw Error(fmt::format("{} at {}: partition {} {}", result.name, result.call_site, partition,
+                            cause));
+  };
+  if (!partitions.empty() && partitions.back() >= result.partitions) {
+    refuse(partitions.back(), fmt::format("is not among the dataset's {}", result.partitions));
+  }
+  if (const auto twice = std::ranges::adjacent_find(partitions); twice != partitions.end()) {
+    refuse(*twice, "is asked for twice");
+  }
+}
+
+void cancel_job(Connection::Lock& driver, NodeId job) {
+  driver->stop_job(job, wire::JobState::cancelled,
+                   fmt::format("job {} was cancelled", driver->job(job).request.number));
+  driver.announce();
+}
+
+}  // namespace
+
+class Jobs::Waiter final : public Job {
+ public:
+  Waiter(std::shared_ptr<Jobs> jobs, JobSpec spec, std::uint32_t number)
+      : jobs_(std::move(jobs)),
+        result_(std::move(spec.result)),
+        interrupt_(std::move(spec.interrupt)),
+        number_(number) {}
+
+  ~Waiter() override {
+    auto driver = lock();
+    if (driver->job(id()).state == wire::JobState::running) cancel_job(driver, id());
+    driver->forget(id());
+  }
+
+  std::vector<std::string> wait() override {
+    await(false);
+    return lock()->job(id()).results.hand_over_all();
+  }
+
+  std::vector<PartitionResult> next() override {
+    for (;;) {
+      const bool ended = await(true);
+      // A recall may have taken the results since; then there is more to wait for.
+      auto results = lock()->job(id()).results.hand_over();
+      if (ended || !results.empty()) return results;
+    }
+  }
+
+  void cancel() override {
+    auto driver = lock();
+    cancel_job(driver, id());
+  }
+
+  bool ended() const override { return lock()->job(id()).state != wire::JobState::running; }
+  std::uint32_t number() const override { return number_; }
+
+ private:
+  /// What a waiting thread sees of its job when it wakes.
+  struct Look {
+    wire::JobState state;
+    std::string error;
+    bool has_results;
+    std::deque<wire::TaskOutputT> output;
+  };
+
+  NodeId id() const { return result_->id(); }
+  Connection::Lock lock() const { return jobs_->connection_->lock(); }
+
+  /// Returns whether the job has succeeded, which it has unless `or_results` let it return earlier.
+  bool await(bool or_results) {
+    Look look;
+    try {
+      do {
+        look = look_when_changed(or_results);
+        jobs_->terminal_.print(look.output);
+        if (look.state == wire::JobState::running && Clock::now() >= next_tick_) tick();
+      } while (look.state == wire::JobState::running && !(or_results && look.has_results));
+    } catch (...) {
+      cancel();
+      jobs_->terminal_.done(number_);
+      throw;
+    }
+    jobs_->terminal_.done(number_);
+    if (look.state == wire::JobState::running) return false;
+    jobs_->cut_cached_nodes();
+    jobs_->accumulators_.merge_due(*jobs_->connection_);
+    if (look.state != wire::JobState::succeeded) throw JobError(look.error);
+    return true;
+  }
+
+  Look look_when_changed(bool or_results) {
+    auto driver = lock();
+    const Driver::Job& job = driver->job(id());
+    if (job.state == wire::JobState::running && !(or_results && job.results.any_to_hand_over())) {
+      driver.wait_for_news(next_tick_);
+    }
+    return {job.state, job.error, job.results.any_to_hand_over(), driver.take_output()};
+  }
+
+  void tick() {
+    const Time now = Clock::now();
+    next_tick_ = now + tick_period;
+    if (interrupt_) interrupt_();
+
+    std::optional<wire::JobProgressT> progress;
+    std::string notice;
+    {
+      const auto driver = lock();
+      progress = driver->job(id()).progress;
+      if (driver->is_connected()) {
+        last_connected_ = now;
+        // Without a bar, only the notice that a job may never get past is worth a line.
+        const bool stuck = driver->cluster() && driver->cluster()->executors == 0;
+        if (progress && (stuck || jobs_->terminal_.has_bar())) notice = progress->notice;
+      } else if (now - last_connected_ > quiet_period) {
+        notice = "waiting for the planner at " + jobs_->connection_->options().planner;
+      }
+    }
+    jobs_->terminal_.notice(number_, notice);
+    if (progress) jobs_->terminal_.draw(number_, *progress, now - started_);
+  }
+
+  const std::shared_ptr<Jobs> jobs_;
+  const NodePtr result_;
+  const Interrupt interrupt_;
+  const std::uint32_t number_;
+  const Time started_ = Clock::now();
+  Time next_tick_ = started_ + tick_period;
+  Time last_connected_ = started_;
+};
+
+std::shared_ptr<Job> Jobs::submit(JobSpec spec, Driver::ResultLimit limit) {
+  if (spec.partitions) check_partitions(*spec.partitions, spec.result->spec());
+  wire::SubmitJobT request{.node = spec.result->id(),
+                           .description = spec.options.description,
+                           .group = spec.options.group,
+                           .policy = encode_policy(spec.options),
+                           .all_partitions = !spec.partitions,
+                           .partitions = spec.partitions.value_or(std::vector<Partition>{})};
+  std::uint32_t number = 0;
+  {
+    const auto driver = connection_->lock();
+    if (driver.closed()) throw JobError("cannot run a job: its context has been stopped");
+    request.number = number = next_number_++;
+    lineage_node(spec.result).define_lineage(*driver);
+    driver->submit(std::move(request), std::move(limit));
+  }
+  return std::make_shared<Waiter>(shared_from_this(), std::move(spec), number);
+}
+
+void Jobs::cancel(const std::function<bool(const wire::SubmitJobT&)>& wanted) {
+  auto driver = connection_->lock();
+  for (const NodeId job : driver->running_jobs()) {
+    if (wanted(driver->job(job).request)) cancel_job(driver, job);
+  }
+}
+
+void Jobs::cut_when_cached(const NodePtr& node) {
+  lineage_node(node).want_local_checkpoint();
+  const std::scoped_lock lock{cutting_};
+  std::erase_if(to_cut_, [](const auto& entry) { return entry.second.expired(); });
+  to_cut_.emplace(node->id(), node);
+}
+
+void Jobs::cut_cached_nodes() {
+  const std::vector<NodeId> cached = connection_->lock().take_cached();
+  for (const NodeId id : cached) {
+    NodePtr node;
+    {
+      const std::scoped_lock lock{cutting_};
+      if (const auto entry = to_cut_.extract(id)) node = entry.mapped().lock();
+    }
+    if (node && node->cached() && !node->checkpointed()) lineage_node(node).cut({});
+  }
+}
+
+void Jobs::print_output() {
+  const auto output = connection_->lock().take_output();
+  terminal_.print(output);
+}
+
+}  // namespace relight::client

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "accumulators.hpp"
+#include "connection.hpp"
+#include "relight/client/session.hpp"
+#include "terminal.hpp"
+
+namespace relight::client {
+
+/// Submits an application's jobs, and does for those who wait on them what must happen on the
+/// program's own threads: printing, merging accumulators and cutting local checkpoints.
+class Jobs : public std::enable_shared_from_this<Jobs> {
+ public:
+  Jobs(std::shared_ptr<Connection> connection, Console console, bool want_bar)
+      : connection_(std::move(connection)), terminal_(std::move(console), want_bar) {}
+
+  std::shared_ptr<Job> submit(JobSpec spec, Driver::ResultLimit limit);
+  /// Cancels the running jobs that `wanted` picks.
+  void cancel(const std::function<bool(const wire::SubmitJobT&)>& wanted);
+
+  /// Cuts the node's lineage once it is wholly cached.
+  void cut_when_cached(const NodePtr& node);
+  /// Prints task output that no waiting thread has.
+  void print_output();
+
+  Accumulators& accumulators() { return accumulators_; }
+
+ private:
+  class Waiter;
+
+  void cut_cached_nodes();
+
+  std::shared_ptr<Connection> connection_;
+  Terminal terminal_;
+  Accumulators accumulators_;
+  /// Guarded by the connection's lock.
+  std::uint32_t next_number_ = 0;
+
+  std::mutex cutting_;
+  std::map<NodeId, std::weak_ptr<Node>> to_cut_;
+};
+
+}  // namespace relight::client

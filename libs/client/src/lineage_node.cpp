@@ -1,0 +1,155 @@
+#include "lineage_node.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "relight/core/hash.hpp"
+
+namespace relight::client {
+namespace {
+
+Digest fingerprint_of(const NodeSpec& spec) {
+  Digest digest = hash_bytes(spec.code);
+  for (const std::uint32_t number :
+       {static_cast<std::uint32_t>(spec.kind), spec.partitions, spec.sections}) {
+    digest = combine(digest, number);
+  }
+  for (const BlobPtr& blob : spec.blobs) digest = combine(digest, blob->id().low);
+  for (const Parent& parent : spec.parents) {
+    digest = combine(digest, lineage_node(parent.node).fingerprint());
+    digest = combine(combine(digest, static_cast<std::uint8_t>(parent.mapping)), parent.argument);
+  }
+  return digest;
+}
+
+/// Drops references without recursion: a node that dies meanwhile adds its parents to the list.
+void drop_parents(std::vector<Parent> parents) {
+  thread_local std::vector<Parent>* dropping = nullptr;
+  if (dropping != nullptr) {
+    std::ranges::move(parents, std::back_inserter(*dropping));
+    return;
+  }
+  dropping = &parents;
+  while (!parents.empty()) {
+    const NodePtr last = std::move(parents.back().node);
+    parents.pop_back();
+  }
+  dropping = nullptr;
+}
+
+}  // namespace
+
+LineageNode::LineageNode(std::shared_ptr<Connection> connection, NodeId id, NodeSpec spec,
+                         BlobPtr code_blob, wire::Builtin builtin)
+    : connection_(std::move(connection)),
+      id_(id),
+      spec_(std::move(spec)),
+      code_blob_(std::move(code_blob)),
+      builtin_(builtin),
+      fingerprint_(fingerprint_of(spec_)) {}
+
+LineageNode::~LineageNode() {
+  if (defined_ && spec_.kind != NodeKind::result) connection_->lock()->release(id_);
+  drop_parents(std::move(spec_.parents));
+}
+
+std::vector<Parent> LineageNode::parents() const {
+  const auto lock = connection_->lock();
+  return spec_.parents;
+}
+
+bool LineageNode::cached() const {
+  const auto lock = connection_->lock();
+  return cached_;
+}
+
+bool LineageNode::checkpoint_wanted() const {
+  const auto lock = connection_->lock();
+  return wanted_ != Wanted::none;
+}
+
+bool LineageNode::checkpointed() const {
+  const auto lock = connection_->lock();
+  return cut_;
+}
+
+std::string LineageNode::checkpoint_path() const {
+  const auto lock = connection_->lock();
+  return stored_.directory;
+}
+
+void LineageNode::define_lineage(Driver& driver) {
+  std::vector<LineageNode*> found;
+  const auto visit = [&found](LineageNode& node) {
+    if (!std::exchange(node.defined_, true)) found.push_back(&node);
+  };
+  visit(*this);
+  for (std::size_t next = 0; next != found.size();) {
+    for (const Parent& parent : found[next++]->spec_.parents) visit(lineage_node(parent.node));
+  }
+  std::ranges::sort(found, {}, &LineageNode::id_);
+  for (const LineageNode* node : found) driver.define(node->definition());
+}
+
+wire::NodeT LineageNode::definition() const {
+  wire::NodeT node{.id = id_,
+                   .kind = static_cast<std::uint8_t>(spec_.kind),
+                   .partitions = spec_.partitions,
+                   .sections = spec_.sections,
+                   .name = spec_.name,
+                   .call_site = spec_.call_site,
+                   .cached = cached_,
+                   .cut = cut_,
+                   .checkpoint = stored_.parts,
+                   .builtin = builtin_};
+  if (code_blob_) {
+    node.code_blob = code_blob_->id();
+  } else {
+    node.code = spec_.code;
+  }
+  for (const Parent& parent : spec_.parents) {
+    node.edges.push_back({parent.node->id(), parent.mapping, parent.argument});
+  }
+  return node;
+}
+
+void LineageNode::set_cached(bool cached) {
+  const auto driver = connection_->lock();
+  if (std::exchange(cached_, cached) != cached && defined_) driver->define(definition());
+  if (!cached && wanted_ == Wanted::local && !cut_) wanted_ = Wanted::none;
+}
+
+void LineageNode::want_checkpoint(std::string name) {
+  const auto lock = connection_->lock();
+  wanted_ = Wanted::reliable;
+  checkpoint_name_ = std::move(name);
+}
+
+void LineageNode::want_local_checkpoint() {
+  set_cached(true);
+  const auto lock = connection_->lock();
+  if (!cut_) wanted_ = Wanted::local;
+}
+
+std::optional<std::string> LineageNode::pending_checkpoint() const {
+  const auto lock = connection_->lock();
+  const bool done = cut_ && stored_.parts.size() == spec_.partitions;
+  return wanted_ == Wanted::reliable && !done ? std::optional{checkpoint_name_} : std::nullopt;
+}
+
+void LineageNode::cut(Stored stored) {
+  std::vector<Parent> parents;
+  {
+    const auto driver = connection_->lock();
+    cut_ = true;
+    std::swap(stored_, stored);
+    parents.swap(spec_.parents);
+    if (defined_) driver->define(definition());
+  }
+  drop_parents(std::move(parents));
+}
+
+}  // namespace relight::client

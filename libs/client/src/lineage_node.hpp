@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "connection.hpp"
+#include "relight/client/node.hpp"
+
+namespace relight::client {
+
+/// The Node that a Session makes. What can change in it is guarded by the connection's lock.
+class LineageNode final : public Node {
+ public:
+  /// The data of a finished checkpoint.
+  struct Stored {
+    std::vector<wire::CheckpointPartT> parts;
+    /// Of the parts that are not files.
+    std::vector<BlobPtr> blobs;
+    std::string directory;
+    /// Let go of with the node.
+    std::shared_ptr<void> lease;
+  };
+
+  /// `code_blob` holds the code if that is too long for a message.
+  LineageNode(std::shared_ptr<Connection> connection, NodeId id, NodeSpec spec, BlobPtr code_blob,
+              wire::Builtin builtin);
+  ~LineageNode() override;
+
+  NodeId id() const override { return id_; }
+  const NodeSpec& spec() const override { return spec_; }
+  std::vector<Parent> parents() const override;
+  bool cached() const override;
+  bool checkpoint_wanted() const override;
+  bool checkpointed() const override;
+  std::string checkpoint_path() const override;
+
+  bool belongs_to(const Connection& connection) const { return connection_.get() == &connection; }
+  /// Of its code and shape, and of all its ancestors'.
+  Digest fingerprint() const { return fingerprint_; }
+
+  /// Defines this node and those of its ancestors that the Driver does not have yet.
+  void define_lineage(Driver& driver);
+
+  void set_cached(bool cached);
+  void want_checkpoint(std::string name);
+  void want_local_checkpoint();
+  /// The name of the checkpoint that is still to be made, if one is; local ones do not count.
+  std::optional<std::string> pending_checkpoint() const;
+  /// Drops the parents. With nothing stored, the node lives on in the cache alone.
+  void cut(Stored stored);
+
+ private:
+  enum class Wanted : std::uint8_t { none, local, reliable };
+
+  wire::NodeT definition() const;
+
+  const std::shared_ptr<Connection> connection_;
+  const NodeId id_;
+  NodeSpec spec_;
+  const BlobPtr code_blob_;
+  const wire::Builtin builtin_;
+  const Digest fingerprint_;
+
+  bool defined_ = false;
+  bool cached_ = false;
+  bool cut_ = false;
+  Wanted wanted_ = Wanted::none;
+  std::string checkpoint_name_;
+  Stored stored_;
+};
+
+/// Every Node is one.
+inline LineageNode& lineage_node(const NodePtr& node) { return static_cast<LineageNode&>(*node); }
+
+}  // namespace relight::client

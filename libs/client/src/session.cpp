@@ -1,0 +1,147 @@
+#include "relight/client/session.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <mutex>
+#include <utility>
+
+#include "checkpoints.hpp"
+#include "embedded_cluster.hpp"
+#include "jobs.hpp"
+#include "node_factory.hpp"
+#include "relight/core/hash.hpp"
+
+namespace relight::client {
+namespace {
+
+/// An embedded cluster restarts a planner at once, or else has gone for good.
+constexpr Duration embedded_patience = std::chrono::seconds{20};
+
+wire::ProgramT describe_program(const Program& program, BlobShelf& blobs) {
+  std::error_code no_directory;
+  wire::ProgramT described{.launchers = program.launchers,
+                           .arguments = program.arguments,
+                           .environment = program.environment,
+                           .directory = std::filesystem::current_path(no_directory)};
+  for (const Program::File& file : program.files) {
+    described.files.push_back({.name = file.name,
+                               .content = blobs.add_file(file.path),
+                               .origin = file.path,
+                               .executable = file.executable});
+  }
+  return described;
+}
+
+Digest program_fingerprint(const wire::ProgramT& program) {
+  Digest sum = 0;
+  for (const wire::ProgramFileT& file : program.files) sum += file.content.low;
+  return sum;
+}
+
+class ClusterSession final : public Session {
+ public:
+  ClusterSession(Settings settings, const Program& program, Console console)
+      : settings_(std::move(settings)) {
+    if (settings_.app_name.empty()) settings_.app_name = program_invocation_short_name;
+    const wire::ProgramT described = describe_program(program, *blobs_);
+    Connection::Options options{.planner = settings_.planner,
+                                .reconnect_timeout = settings_.reconnect_timeout};
+    if (options.planner.empty()) {
+      embedded_.emplace(settings_);
+      embedded_slots_ = embedded_->slots();
+      options.planner = embedded_->planner_address();
+      options.reconnect_timeout = embedded_patience;
+    } else {
+      options.network.key = bus::ClusterKey::from_file(settings_.key_file);
+    }
+    connection_ = std::make_shared<Connection>(
+        wire::OpenAppT{
+            .app = app_, .name = settings_.app_name, .program = wire::encode_table(described)},
+        std::move(options), blobs_);
+    connection_->await_planner(embedded_ ? embedded_patience : settings_.connect_timeout);
+    nodes_.emplace(connection_, blobs_);
+    jobs_ = std::make_shared<Jobs>(connection_, std::move(console), settings_.progress);
+    checkpoints_.emplace(
+        Checkpoints::Application{app_, program_fingerprint(described), embedded_.has_value(),
+                                 settings_, connection_->options(), *blobs_, *nodes_, *jobs_});
+  }
+
+  ~ClusterSession() override { shut_down(); }
+
+  void stop() override {
+    shut_down();
+    jobs_->print_output();
+  }
+
+  AppId app() const override { return app_; }
+  const Settings& settings() const override { return settings_; }
+
+  std::uint32_t default_parallelism() const override {
+    if (settings_.default_parallelism != 0) return settings_.default_parallelism;
+    if (embedded_slots_ != 0) return std::max(embedded_slots_, 2U);
+    return std::max(connection_->lock()->cluster()->slots, 2U);
+  }
+
+  BlobPtr share(std::string bytes) override { return blobs_->add(std::move(bytes)); }
+  BlobPtr share_file(const std::string& path) override { return share(read_file(path)); }
+  NodePtr add(NodeSpec spec) override { return nodes_->make(std::move(spec)); }
+
+  void set_cached(const NodePtr& node, bool cached) override {
+    lineage_node(node).set_cached(cached);
+  }
+  void checkpoint(const NodePtr& node, std::string name) override {
+    checkpoints_->want(node, std::move(name));
+  }
+  void local_checkpoint(const NodePtr& node) override { jobs_->cut_when_cached(node); }
+  void set_checkpoint_dir(std::string directory) override {
+    checkpoints_->set_directory(directory);
+  }
+
+  AccumulatorId add_accumulator(Accumulators::Merge merge) override {
+    return jobs_->accumulators().add(std::move(merge));
+  }
+  void remove_accumulator(AccumulatorId id) override { jobs_->accumulators().remove(id); }
+
+  std::shared_ptr<Job> submit(JobSpec spec) override {
+    checkpoints_->make_those_needed_by(spec);
+    return jobs_->submit(
+        std::move(spec),
+        {settings_.max_result_size,
+         "save them to files, take them a partition at a time, or raise RELIGHT_MAX_RESULT_SIZE"});
+  }
+  void cancel_group(std::string_view group) override {
+    jobs_->cancel([group](const wire::SubmitJobT& job) { return job.group == group; });
+  }
+  void cancel_all() override {
+    jobs_->cancel([](const wire::SubmitJobT&) { return true; });
+  }
+
+ private:
+  void shut_down() {
+    std::call_once(stopped_, [this] {
+      connection_->close();
+      checkpoints_->remove_unnamed_files();
+      embedded_.reset();
+    });
+  }
+
+  Settings settings_;
+  const AppId app_ = random_id();
+  const std::shared_ptr<BlobShelf> blobs_ = std::make_shared<BlobShelf>();
+  std::optional<EmbeddedCluster> embedded_;
+  std::uint32_t embedded_slots_ = 0;
+  std::shared_ptr<Connection> connection_;
+  std::optional<NodeFactory> nodes_;
+  std::shared_ptr<Jobs> jobs_;
+  std::optional<Checkpoints> checkpoints_;
+  std::once_flag stopped_;
+};
+
+}  // namespace
+
+std::shared_ptr<Session> Session::open(Settings settings, const Program& program, Console console) {
+  return std::make_shared<ClusterSession>(std::move(settings), program, std::move(console));
+}
+
+}  // namespace relight::client

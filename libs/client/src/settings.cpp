@@ -1,0 +1,34 @@
+#include "relight/client/settings.hpp"
+
+#include "relight/core/flags.hpp"
+#include "relight/core/limits.hpp"
+
+namespace relight {
+
+Settings Settings::from_environment() {
+  Settings settings;
+  // Only variables are read, so the help that docs/settings.md gives is left out.
+  Flags flags{"relight", ""};
+  flags.text("app-name", settings.app_name, "");
+  flags.text("planner", settings.planner, "");
+  flags.text("key-file", settings.key_file, "");
+  flags.duration("connect-timeout", settings.connect_timeout, "");
+  flags.duration("reconnect-timeout", settings.reconnect_timeout, "");
+  flags.number("slots", settings.slots, "");
+  flags.bytes("slot-memory", settings.slot_memory, "");
+  flags.number("default-parallelism", settings.default_parallelism, "", 0, limits::partitions);
+  flags.bytes("max-result-size", settings.max_result_size, "");
+  flags.text("checkpoint-dir", settings.checkpoint_dir, "");
+  flags.bytes("max-redis-checkpoint", settings.max_redis_checkpoint, "");
+  flags.toggle("progress", settings.progress, "");
+  flags.text("pool", settings.job.pool, "");
+  flags.number("pool-weight", settings.job.pool_weight, "", 1);
+  flags.number("pool-min-share", settings.job.pool_min_share, "");
+  flags.number("max-failures", settings.job.max_failures, "");
+  flags.toggle("speculation", settings.job.speculation, "");
+  flags.duration("task-deadline", settings.job.task_deadline, "");
+  flags.parse_variables();
+  return settings;
+}
+
+}  // namespace relight

@@ -1,0 +1,93 @@
+#include "store_client.hpp"
+
+#include <thread>
+#include <utility>
+
+namespace relight::client {
+namespace {
+
+constexpr auto store_retry_pause = std::chrono::milliseconds{100};
+
+}  // namespace
+
+StoreClient::StoreClient(std::string shelf, std::string planner, const bus::NetworkOptions& options,
+                         Duration patience, Interrupt interrupt)
+    : shelf_(std::move(shelf)),
+      planner_(std::move(planner)),
+      options_(options),
+      patience_(patience),
+      interrupt_(std::move(interrupt)) {}
+
+template <class Attempt>
+auto StoreClient::patiently(Attempt attempt) {
+  const Time deadline = Clock::now() + patience_;
+  for (;;) {
+    try {
+      return attempt();
+    } catch (const Error&) {
+      client_.reset();
+      if (Clock::now() >= deadline) throw;
+    }
+    if (interrupt_) interrupt_();
+    std::this_thread::sleep_for(store_retry_pause);
+  }
+}
+
+std::vector<wire::StoreEntryT> StoreClient::ask_once(const wire::StoreRequestT& request) {
+  if (!client_) client_ = std::make_unique<bus::Client>(planner_, bus::Channel::store, options_);
+  std::vector<wire::Store> messages{request};
+  std::get<wire::StoreRequestT>(messages.front()).shelf = shelf_;
+  messages = wire::decode<wire::Store>(client_->request(wire::encode(messages)));
+  auto* reply = messages.size() == 1 ? std::get_if<wire::StoreReplyT>(messages.data()) : nullptr;
+  if (reply == nullptr) throw wire::Malformed("the planner did not answer a store request");
+  if (!reply->error.empty()) throw Error("cannot use Redis: " + reply->error);
+  return std::move(reply->entries);
+}
+
+std::vector<wire::StoreEntryT> StoreClient::ask(wire::StoreRequestT request) {
+  return patiently([&] { return ask_once(request); });
+}
+
+// Repeated as a whole, since a Redis that comes back may have lost the earlier parts.
+void StoreClient::put(const std::string& name, std::string head, std::string_view body, AppId app) {
+  patiently([&] {
+    wire::StoreRequestT request{
+        .verb = wire::StoreVerb::put_part, .name = name, .generation = random_id()};
+    for (std::size_t offset = 0; offset < body.size(); offset += limits::chunk_bytes) {
+      request.value = body.substr(offset, limits::chunk_bytes);
+      ask_once(request);
+      ++request.part;
+    }
+    request.verb = wire::StoreVerb::put_head;
+    request.parts = std::exchange(request.part, 0);
+    request.value = head;
+    request.app = app;
+    ask_once(request);
+  });
+}
+
+std::optional<wire::StoreEntryT> StoreClient::find(const std::string& name) {
+  auto entries = ask({.verb = wire::StoreVerb::get_head, .name = name});
+  return entries.empty() ? std::nullopt : std::optional{std::move(entries.front())};
+}
+
+std::optional<std::string> StoreClient::read_body(const wire::StoreEntryT& entry) {
+  std::string body;
+  for (std::uint32_t part = 0; part < entry.parts; ++part) {
+    const auto found = ask({.verb = wire::StoreVerb::get_part,
+                            .name = entry.name,
+                            .generation = entry.generation,
+                            .part = part});
+    if (found.empty()) return std::nullopt;
+    body += found.front().value;
+  }
+  return body;
+}
+
+std::vector<wire::StoreEntryT> StoreClient::list() { return ask({.verb = wire::StoreVerb::list}); }
+
+void StoreClient::remove(const std::string& name) {
+  ask({.verb = wire::StoreVerb::remove, .name = name});
+}
+
+}  // namespace relight::client
