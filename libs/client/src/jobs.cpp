@@ -28,8 +28,8 @@ std::string encode_policy(const JobOptions& options) {
 void check_partitions(std::vector<Partition> partitions, const NodeSpec& result) {
   std::ranges::sort(partitions);
   const auto refuse = [&result](Partition partition, const std::string& cause) {
-    throw Error(fmt::format("{} at {}: partition {} {}", result.name, result.call_site, partition,
-                            cause));
+    throw Error(
+        fmt::format("{} at {}: partition {} {}", result.name, result.call_site, partition, cause));
   };
   if (!partitions.empty() && partitions.back() >= result.partitions) {
     refuse(partitions.back(), fmt::format("is not among the dataset's {}", result.partitions));
@@ -113,6 +113,7 @@ class Jobs::Waiter final : public Job {
     if (look.state == wire::JobState::running) return false;
     jobs_->cut_cached_nodes();
     jobs_->accumulators_.merge_due(*jobs_->connection_);
+    if (look.state == wire::JobState::cancelled) throw JobCancelled(look.error);
     if (look.state != wire::JobState::succeeded) throw JobError(look.error);
     return true;
   }

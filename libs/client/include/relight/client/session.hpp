@@ -10,6 +10,17 @@
 #include "relight/client/node.hpp"
 #include "relight/client/program.hpp"
 #include "relight/client/settings.hpp"
+#include "relight/core/error.hpp"
+
+namespace relight {
+
+/// The JobError of a job that was cancelled.
+class JobCancelled : public JobError {
+ public:
+  using JobError::JobError;
+};
+
+}  // namespace relight
 
 namespace relight::client {
 
