@@ -1,0 +1,1 @@
+relight_test(driver driver_test.cpp LINK relight_driver)

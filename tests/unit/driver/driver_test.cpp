@@ -1,0 +1,166 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "driver.hpp"
+
+namespace relight::client {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using wire::JobState;
+
+constexpr NodeId source = 1;
+constexpr NodeId job = 2;
+
+/// A connected driver with one job of two partitions.
+class DriverTest : public testing::Test {
+ protected:
+  DriverTest() {
+    driver.connected();
+    driver.define({.id = source, .partitions = 2});
+    start(job);
+    driver.take_effects();
+  }
+
+  void start(NodeId node, wire::SubmitJobT request = {}) {
+    driver.define({.id = node, .partitions = 2, .edges = {{source}}});
+    request.node = node;
+    driver.submit(request, {100, "ask for less"});
+  }
+  void deliver(wire::ResultT result, NodeId node = job) {
+    driver.receive(wire::ResultsT{.node = node, .results = {std::move(result)}});
+  }
+  void finish(NodeId node = job) {
+    deliver({.partition = 0}, node);
+    deliver({.partition = 1}, node);
+  }
+  void tally(Partition map, const std::string& update) {
+    driver.receive(
+        wire::BlockTalliesT{.node = source, .partition = map, .tallies = {{.update = update}}});
+  }
+  std::vector<std::string> due() {
+    std::vector<std::string> updates;
+    for (const auto& tally : driver.take_due_tallies()) updates.push_back(tally.update);
+    return updates;
+  }
+  template <class Message>
+  std::vector<Message> sent() {
+    std::vector<Message> found;
+    for (const auto& message : driver.take_effects().sends) {
+      if (const auto* one = std::get_if<Message>(&message)) found.push_back(*one);
+    }
+    return found;
+  }
+  Driver::Fetch offer_large(Partition partition) {
+    deliver({.partition = partition, .block_bytes = 10});
+    return driver.take_effects().fetches.at(0);
+  }
+
+  Driver driver{{.app = 7}};
+};
+
+TEST_F(DriverTest, FirstResultOfAPartitionStands) {
+  deliver({.partition = 1, .bytes = "b"});
+  deliver({.partition = 1, .bytes = "again"});
+  deliver({.partition = 9, .bytes = "not asked for"});
+  deliver({.partition = 0, .bytes = "a"});
+  EXPECT_THAT(driver.job(job).results.hand_over_all(), ElementsAre("a", "b"));
+  EXPECT_FALSE(driver.urgent());
+  EXPECT_EQ(sent<wire::EndJobT>().at(0).state, JobState::succeeded);
+}
+
+TEST_F(DriverTest, ResultsComeInTheOrderAskedFor) {
+  start(3, {.all_partitions = false, .partitions = {1, 0}});
+  deliver({.partition = 0, .bytes = "a"}, 3);
+  deliver({.partition = 1, .bytes = "b"}, 3);
+  EXPECT_THAT(driver.job(3).results.hand_over_all(), ElementsAre("b", "a"));
+}
+
+TEST_F(DriverTest, JobWithoutPartitionsStartsAndEndsAtOnce) {
+  start(3, {.all_partitions = false});
+  const auto sends = driver.take_effects().sends;
+  ASSERT_EQ(sends.size(), 3);
+  EXPECT_TRUE(std::holds_alternative<wire::SubmitJobT>(sends[1]));
+  EXPECT_EQ(std::get<wire::EndJobT>(sends[2]).state, JobState::succeeded);
+}
+
+TEST_F(DriverTest, NewSessionStatesWhatIsHeldAndWhatItRead) {
+  const Read read{.node = source, .digest = 5};
+  deliver({.partition = 1, .reads = {read}});
+  offer_large(0);
+  driver.connected();
+  const auto submitted = sent<wire::SubmitJobT>().at(0);
+  EXPECT_THAT(submitted.held, ElementsAre(1));
+  EXPECT_THAT(submitted.held_reads, ElementsAre(read));
+}
+
+TEST_F(DriverTest, RecallReplacesResultsAndVoidsFetches) {
+  deliver({.partition = 0, .bytes = "old", .tallies = {{.update = "old"}}});
+  const auto stale = offer_large(1);
+  driver.receive(wire::RecallResultsT{.node = job});
+  driver.fetched(stale, "old");
+  deliver({.partition = 0, .bytes = "new"});
+  driver.fetched(offer_large(1), "newer");
+  EXPECT_THAT(driver.job(job).results.hand_over_all(), ElementsAre("new", "newer"));
+  EXPECT_THAT(due(), IsEmpty());
+}
+
+TEST_F(DriverTest, RecallAfterHandingOverFailsTheJob) {
+  deliver({.partition = 0});
+  EXPECT_EQ(driver.job(job).results.hand_over().size(), 1);
+  driver.receive(wire::RecallResultsT{.node = job, .reason = "map 3 differs"});
+  EXPECT_EQ(driver.job(job).state, JobState::failed);
+  EXPECT_THAT(driver.job(job).error, HasSubstr("map 3 differs"));
+}
+
+TEST_F(DriverTest, LostResultIsAskedForAgainButNotForever) {
+  for (std::uint32_t lost = 1; lost < Driver::max_failed_fetches; ++lost) {
+    driver.fetched(offer_large(0), std::nullopt);
+    EXPECT_THAT(sent<wire::WantResultsT>().at(0).partitions, ElementsAre(0));
+  }
+  driver.fetched(offer_large(0), std::nullopt, "no route");
+  EXPECT_THAT(driver.job(job).error, HasSubstr("no route"));
+}
+
+TEST_F(DriverTest, LimitCountsOnlyResultsThatAreStillHeld) {
+  deliver({.partition = 0, .bytes = std::string(80, 'x')});
+  deliver({.partition = 0, .bytes = std::string(80, 'x')});
+  driver.job(job).results.hand_over();
+  deliver({.partition = 1, .bytes = std::string(80, 'x')});
+  EXPECT_EQ(driver.job(job).state, JobState::succeeded);
+
+  start(3);
+  deliver({.partition = 0, .block_bytes = 101}, 3);
+  EXPECT_THAT(driver.job(3).error, HasSubstr("larger than 100 B; ask for less"));
+  EXPECT_THAT(driver.take_effects().fetches, IsEmpty());
+}
+
+TEST_F(DriverTest, UpdatesOfABlockCountOnce) {
+  tally(1, "rolled back");
+  tally(0, "first");
+  tally(1, "second");
+  EXPECT_THAT(due(), IsEmpty());
+  finish();
+  EXPECT_THAT(due(), ElementsAre("first", "second"));
+
+  start(3);
+  tally(0, "recomputed");
+  finish(3);
+  EXPECT_THAT(due(), IsEmpty());
+}
+
+TEST_F(DriverTest, CancelledJobIgnoresLaterResultsAndLeavesNothing) {
+  driver.stop_job(job, JobState::cancelled, "cancelled");
+  EXPECT_TRUE(driver.urgent());
+  finish();
+  EXPECT_EQ(sent<wire::EndJobT>().size(), 1);
+  EXPECT_EQ(driver.job(job).state, JobState::cancelled);
+  driver.forget(job);
+  driver.release(source);
+  EXPECT_TRUE(driver.empty());
+}
+
+}  // namespace
+}  // namespace relight::client
