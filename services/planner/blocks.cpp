@@ -85,7 +85,6 @@ void place_block(State& state, App& app, Node& node, Executor& executor, wire::B
     if (executor.info.draining || !state.draining.contains(block.holder)) return;
     clear_holder(state, app, node, info.id.partition);
     set_holder(state, node, info.id, executor);
-    node.moved_at = state.tick;
     ++state.counters.blocks_moved;
     return;
   }

@@ -107,12 +107,12 @@ void drain_executors(State& state) {
         holds_anything_else(state, id)) {
       continue;
     }
+    executor.drain.dismissed = true;
     // New plans go out first, so that few tasks look for blocks where they no longer are.
     for (auto& [app_id, app] : state.apps) {
       app.replan = true;
       if (app.settled) schedule(state, app);
     }
-    executor.drain.dismissed = true;
     state.out.to_dispatcher(wire::DrainedT{.executor = id});
     state.out.log(log::Level::info, describe(executor) + " is drained");
   }

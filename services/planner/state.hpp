@@ -62,8 +62,7 @@ struct Node {
   std::set<NodeId> readers;
   std::set<NodeId> sources;
 
-  /// When a block last moved; when a block or a result was last lost, and why.
-  Tick moved_at = 0;
+  /// When a block or a result was last lost, and why.
   Tick lost_at = 0;
   std::string loss;
 
@@ -101,8 +100,9 @@ struct Stage {
   struct Attempt {
     Tick submitted_at = 0;
     Partition tasks = 0;
-    /// The complete nodes whose locations are in its plan.
+    /// The complete nodes at which its plan stops, and the executors that the plan names.
     std::vector<NodeId> inputs;
+    std::vector<ExecutorId> holders;
     bool ended = false;
     /// A fetch failed that counts against the stage, or its results were recalled.
     bool faulted = false;

@@ -8,13 +8,19 @@ namespace relight::planner {
 namespace {
 
 /// Why the plan of the stage's latest set no longer fits; empty if it still does.
-std::string outdated_because(const App& app, const Node& node, const Stage::Attempt& attempt) {
+std::string outdated_because(const State& state, const App& app, const Node& node,
+                             const Stage::Attempt& attempt) {
   if (node.lost_at > attempt.submitted_at) return node.loss;
   for (const NodeId id : attempt.inputs) {
     const Node* input = find(app.nodes, id);
     if (input == nullptr) return "its lineage was cut";
     if (input->lost_at > attempt.submitted_at) return input->loss;
-    if (input->moved_at > attempt.submitted_at) return "its input moved off a draining executor";
+  }
+  for (const ExecutorId id : attempt.holders) {
+    const Executor* holder = find(state.executors, id);
+    if (holder == nullptr || holder->drain.dismissed) {
+      return fmt::format("executor {}, which had some of its input, has left", to_hex(id));
+    }
   }
   return {};
 }
@@ -79,7 +85,8 @@ void submit_set(State& state, App& app, const Node& node, Stage& stage) {
   }
 
   stage.attempt = {.submitted_at = state.tick,
-                   .tasks = static_cast<Partition>(set.partitions.size())};
+                   .tasks = static_cast<Partition>(set.partitions.size()),
+                   .holders = plan.executors};
   for (const Node* input : pipeline.nodes) {
     if (pipeline.stops_at(*input)) stage.attempt.inputs.push_back(input->id());
   }
@@ -151,7 +158,7 @@ void fetch_failed(State& state, App& app, const wire::TasksEndedT& report,
 void run_stage(State& state, App& app, NodeId id) {
   Stage& stage = app.stages.at(id);
   const Node& node = app.nodes.at(id);
-  std::string outdated = outdated_because(app, node, stage.attempt);
+  std::string outdated = outdated_because(state, app, node, stage.attempt);
   if (stage.set != 0 && outdated.empty()) return;
   const bool is_outdated = !outdated.empty();
   if (is_outdated && stage.attempt.trouble.empty()) {

@@ -1,0 +1,133 @@
+#include "harness.hpp"
+
+namespace relight::planner {
+
+/// A cached dataset of two partitions, on executors 1 and 2, behind a shuffle on executor 3.
+class Cache : public PlannerTest {
+ protected:
+  void SetUp() override {
+    PlannerTest::SetUp();
+    maps = shuffle(source(1), 2);
+    cached = cache(child({maps}));
+    const NodeId job = submit(cached);
+    run(maps, 0, {.on = 3});
+    finish(job);
+    end(job);
+    submitted();
+  }
+
+  NodeId maps = 0;
+  NodeId cached = 0;
+};
+
+TEST_F(Cache, AWhollyCachedDatasetNeedsNoAncestor) {
+  EXPECT_EQ(news<wire::NodeCachedT>().at(0).node, cached);
+  lose(3);
+  const NodeId job = submit(cached);
+  EXPECT_EQ(submitted(), (Submitted{{job, {0, 1}}}));
+  EXPECT_THAT(planned_nodes(job), ElementsAre(cached, job));
+}
+
+TEST_F(Cache, AnEvictedPartitionComesBackFromLineage) {
+  lose(3);
+  const NodeId job = submit(cached);
+  submitted();
+  hear(wire::BlocksGoneT{.executor = 2, .blocks = {{the_app, cached, 1}}});
+  EXPECT_EQ(submitted(), (Submitted{{maps, {0}}}));
+  finish(maps);
+  EXPECT_THAT(planned_nodes(job), ElementsAre(maps, cached, job));
+}
+
+TEST_F(Cache, ADifferingPartitionRollsBackOnlyItsOwnReaders) {
+  const NodeId readers = shuffle(cached, 1);
+  const NodeId first = submit(readers);
+  run(readers, 0, {.on = 3});
+  run(readers, 1, {.on = 3});
+  end(first, wire::JobState::cancelled);
+  lose(2);
+  finish(submit(cached), 7);
+  submitted();
+  submit(readers);
+  EXPECT_EQ(submitted(), (Submitted{{readers, {1}}}));
+}
+
+TEST_F(Cache, ATaskThatCachedARivalCopyIsRerunWithThePlaceOfTheFirst) {
+  const NodeId fresh = cache(source(1));
+  const NodeId first = submit(fresh);
+  const NodeId second = submit(fresh);
+  run(first, 0, {.on = 1});
+  run(second, 0, {.on = 2, .content = 7});
+  EXPECT_THAT(results(second), IsEmpty());
+  EXPECT_EQ(orders<wire::DropBlocksT>().at(0).executor, 2);
+  end_set(second);
+  EXPECT_THAT(plan_of(second).executors, ElementsAre(1));
+  run(second, 0, {.on = 2});
+  EXPECT_THAT(results(second), ElementsAre(0));
+}
+
+TEST_F(Cache, WhatAFailedTaskCachedCountsWithItsTallies) {
+  const NodeId fresh = cache(source(1));
+  auto failed = compute(submit(fresh), 0, {.tally = "kept"});
+  failed.outcomes[0].status = wire::TaskStatus::failed;
+  failed.outcomes[0].result.clear();
+  hear(failed);
+  EXPECT_EQ(news<wire::BlockTalliesT>().at(0).tallies.at(0).update, "kept");
+  EXPECT_EQ(news<wire::NodeCachedT>().back().node, fresh);
+}
+
+TEST_F(Cache, APartitionThatCouldNotBeKeptStillVouchesForItsReader) {
+  news<wire::NodeCachedT>();
+  const NodeId job = submit(cache(source(1)));
+  auto ended = compute(job, 0);
+  ended.outcomes[0].blocks[0].stored = false;
+  hear(ended);
+  EXPECT_THAT(results(job), ElementsAre(0));
+  EXPECT_THAT(news<wire::NodeCachedT>(), IsEmpty());
+}
+
+TEST_F(Cache, UncachingDropsTheBlocksButARollbackStillPassesThrough) {
+  const NodeId readers = shuffle(cached, 2);
+  const NodeId job = submit(child({readers, maps}));
+  finish(readers);
+  cache(cached, false);
+  lose(3);
+  EXPECT_THAT(orders<wire::DropNodesT>().at(0).nodes, ElementsAre(cached));
+  submitted();
+  finish(maps, 7);
+  EXPECT_EQ(submitted(), (Submitted{{readers, {0, 1}}}));
+  finish(readers);
+  finish(job);
+  EXPECT_THAT(results(job), ElementsAre(0, 1));
+}
+
+TEST_F(Cache, ALocalCheckpointThatLostABlockFailsTheJobAndSaysWhy) {
+  cut(cached, false);
+  const NodeId job = submit(cached);
+  lose(2);
+  EXPECT_THAT(error(job), AllOf(HasSubstr("partition 1 of dataset 3 (step at main.cpp:3)"),
+                                HasSubstr("was lost"), HasSubstr("local_checkpoint")));
+}
+
+TEST_F(Cache, AnUnreachableHolderKeepsALocalCheckpoint) {
+  cut(cached, false);
+  const NodeId job = submit(cached);
+  fail_fetch(job, cached, 1, wire::FetchProblem::unreachable);
+  finish(job);
+  EXPECT_THAT(results(job), ElementsAre(0, 1));
+}
+
+TEST_F(Cache, ACheckpointSurvivesEveryExecutorAndItsAncestorsMayGo) {
+  const NodeId job = submit(cached);
+  const auto before_the_cut = compute(job, 0, {.on = 3});
+  cut(cached, true);
+  tell(wire::ReleaseNodesT{.nodes = {maps, 1}});
+  lose(1);
+  lose(2);
+  EXPECT_THAT(orders<wire::DropNodesT>().at(0).nodes, ElementsAre(maps));
+  EXPECT_THAT(planned_nodes(job), ElementsAre(cached, job));
+  hear(before_the_cut);
+  run(job, 1, {.on = 3, .content = 7});
+  EXPECT_THAT(results(job), ElementsAre(0, 1));
+}
+
+}  // namespace relight::planner
