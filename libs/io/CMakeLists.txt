@@ -1,5 +1,13 @@
+# libcurl is loaded when it is first needed, so only its headers are wanted here.
+find_package(CURL REQUIRED)
+
 relight_library(io
-  src/binary.cpp src/compression.cpp src/file_system.cpp src/lines.cpp src/listing.cpp src/local.cpp
-  src/object_file.cpp src/output.cpp src/s3.cpp src/splits.cpp src/window.cpp
+  src/aws.cpp src/binary.cpp src/compression.cpp src/csv.cpp src/csv_layout.cpp src/file_system.cpp
+  src/http.cpp src/json.cpp src/lines.cpp src/listing.cpp src/local.cpp src/object_file.cpp
+  src/output.cpp src/s3.cpp src/s3_api.cpp src/splits.cpp src/window.cpp
   LINK relight_core
-  PRIVATE ZLIB::ZLIB PkgConfig::relight_zstd)
+  PRIVATE ZLIB::ZLIB PkgConfig::relight_zstd PkgConfig::relight_sodium simdjson::simdjson
+          ${CMAKE_DL_LIBS})
+target_include_directories(relight_io SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
+# In an object of its own, it brings simdjson only into programs that use JSON.
+set_source_files_properties(src/json.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

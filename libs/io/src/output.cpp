@@ -10,12 +10,6 @@
 
 // A ticket is the compression, as one byte, and the staging folder. A receipt is a name in it.
 namespace relight::io {
-namespace {
-
-/// Lies in the staging folder until the job is over.
-constexpr std::string_view open_marker = "_OPEN";
-
-}  // namespace
 
 OutputJob::OutputJob(std::string_view directory, const OutputOptions& options,
                      std::string_view extension)

@@ -9,6 +9,8 @@ namespace relight::io {
 
 inline constexpr std::string_view s3_scheme = "s3://";
 inline constexpr std::string_view success_marker = "_SUCCESS";
+/// Lies in a staging folder until its job is over.
+inline constexpr std::string_view open_marker = "_OPEN";
 /// Lies in a directory that cannot be published in one step, for as long as that takes.
 inline constexpr std::string_view incomplete_marker = "_INCOMPLETE";
 

@@ -1,0 +1,151 @@
+#include "http.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <memory>
+
+#include <curl/curl.h>
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include "relight/core/error.hpp"
+#include "relight/core/units.hpp"
+
+namespace relight::io {
+namespace {
+
+constexpr std::size_t longest_response = 64 * MiB;
+
+class CurlLibrary {
+  static void* load() {
+    void* library = dlopen("libcurl.so.4", RTLD_NOW | RTLD_LOCAL);
+    if (library == nullptr) throw Error(fmt::format("s3:// paths need libcurl: {}", dlerror()));
+    return library;
+  }
+
+  template <class Function>
+  Function* find(const char* name) const {
+    return reinterpret_cast<Function*>(dlsym(library_, name));
+  }
+
+  CurlLibrary() { find<decltype(curl_global_init)>("curl_global_init")(CURL_GLOBAL_DEFAULT); }
+
+  void* library_ = load();
+
+ public:
+  static const CurlLibrary& get() {
+    static const CurlLibrary library;
+    return library;
+  }
+
+#define RELIGHT_CURL(name) \
+  decltype(&::curl_##name) name = find<decltype(::curl_##name)>("curl_" #name)
+  RELIGHT_CURL(easy_init);
+  RELIGHT_CURL(easy_cleanup);
+  RELIGHT_CURL(easy_reset);
+  RELIGHT_CURL(easy_setopt);
+  RELIGHT_CURL(easy_perform);
+  RELIGHT_CURL(easy_getinfo);
+  RELIGHT_CURL(easy_strerror);
+  RELIGHT_CURL(slist_append);
+  RELIGHT_CURL(slist_free_all);
+#undef RELIGHT_CURL
+};
+
+std::size_t on_body(char* data, std::size_t, std::size_t size, HttpResponse* response) {
+  if (response->body.size() + size > longest_response) return 0;
+  response->body.append(data, size);
+  return size;
+}
+
+std::size_t on_header(char* data, std::size_t, std::size_t size, HttpResponse* response) {
+  const std::string_view line(data, size);
+  const std::size_t colon = line.find(':');
+  if (colon == std::string_view::npos) return size;
+  std::string name(line.substr(0, colon));
+  for (char& letter : name)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const std::string_view value = line.substr(0, line.find_last_not_of(" \r\n") + 1);
+  response->headers[name] =
+      value.substr(std::min(value.find_first_not_of(' ', colon + 1), value.size()));
+  return size;
+}
+
+}  // namespace
+
+HttpResponse send_http(const HttpRequest& request) {
+  const CurlLibrary& curl = CurlLibrary::get();
+  thread_local const std::unique_ptr<CURL, void (*)(CURL*)> handle(curl.easy_init(),
+                                                                   curl.easy_cleanup);
+  if (!handle) throw Error("cannot start libcurl");
+  const auto set = [&](CURLoption option, auto value) {
+    curl.easy_setopt(handle.get(), option, value);
+  };
+
+  // A name with no value takes away a header that curl would add.
+  const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(
+      curl.slist_append(nullptr, "Expect:"), curl.slist_free_all);
+  if (!request.headers.contains("content-type")) curl.slist_append(headers.get(), "Content-Type:");
+  for (const auto& [name, value] : request.headers) {
+    curl.slist_append(headers.get(), fmt::format("{}: {}", name, value).c_str());
+  }
+
+  HttpResponse response;
+  std::array<char, CURL_ERROR_SIZE> problem{};
+  set(CURLOPT_URL, request.url.c_str());
+  set(CURLOPT_PATH_AS_IS, 1L);
+  set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
+  set(CURLOPT_NOBODY, request.method == "HEAD" ? 1L : 0L);
+  if (request.method == "PUT" || request.method == "POST") {
+    set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+    set(CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
+  }
+  set(CURLOPT_HTTPHEADER, headers.get());
+  if (!request.certificates.empty()) set(CURLOPT_CAINFO, request.certificates.c_str());
+  set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_BUFFERSIZE, static_cast<long>(256 * KiB));
+  set(CURLOPT_CONNECTTIMEOUT, 5L);
+  set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+  // A server is silent while it copies an object or joins its parts.
+  set(CURLOPT_LOW_SPEED_TIME, request.method == "GET" || request.method == "HEAD" ? 20L : 300L);
+  set(CURLOPT_ERRORBUFFER, problem.data());
+  set(CURLOPT_WRITEFUNCTION, on_body);
+  set(CURLOPT_WRITEDATA, &response);
+  set(CURLOPT_HEADERFUNCTION, on_header);
+  set(CURLOPT_HEADERDATA, &response);
+
+  if (const CURLcode code = curl.easy_perform(handle.get()); code == CURLE_OK) {
+    curl.easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &response.status);
+  } else {
+    response.body = problem[0] != 0 ? problem.data() : curl.easy_strerror(code);
+  }
+  curl.easy_reset(handle.get());
+  return response;
+}
+
+std::string percent_encode(std::string_view text, bool keep_slashes) {
+  std::string encoded;
+  for (const unsigned char byte : text) {
+    const bool plain = (byte < 0x80 && std::isalnum(byte) != 0) || byte == '-' || byte == '_' ||
+                       byte == '.' || byte == '~' || (keep_slashes && byte == '/');
+    encoded += plain ? std::string(1, static_cast<char>(byte)) : fmt::format("%{:02X}", byte);
+  }
+  return encoded;
+}
+
+std::string percent_decode(std::string_view text) {
+  std::string decoded;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    unsigned char byte = text[at] == '+' ? ' ' : text[at];
+    if (byte == '%' && at + 2 < text.size()) {
+      std::from_chars(&text[at + 1], &text[at + 1] + 2, byte, 16);
+      at += 2;
+    }
+    decoded += static_cast<char>(byte);
+  }
+  return decoded;
+}
+
+}  // namespace relight::io

@@ -1,0 +1,203 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+#include <simdjson.h>
+
+#include "row_batch.hpp"
+
+namespace relight::io {
+namespace {
+
+namespace json = simdjson::ondemand;
+
+static_assert(RecordReader::padding >= simdjson::SIMDJSON_PADDING);
+
+constexpr std::string_view json_blanks = " \t\r\n";
+constexpr std::size_t deepest_json = 256;
+
+std::string_view without_end_blanks(std::string_view text) {
+  while (!text.empty() && json_blanks.find(text.back()) != std::string_view::npos)
+    text.remove_suffix(1);
+  return text;
+}
+
+/// Checks every value of a document, which simdjson does only for those that are asked for.
+/// Malformed JSON throws a simdjson_error.
+class JsonWalker {
+ public:
+  /// `text` must be padded. Its cells stay valid until the next call.
+  json::document& open(std::string_view text) {
+    document_ = parser_.iterate(text.data(), text.size(), text.size() + RecordReader::padding);
+    return document_;
+  }
+
+  bool finished() { return document_.current_location().error() == simdjson::OUT_OF_BOUNDS; }
+
+  /// Calls `found(path, cell)` for each member at any depth outside arrays; `nested` says whether
+  /// to do so below the top.
+  template <class Found>
+  void members(json::object object, const Found& found, bool nested, std::size_t depth = 0) {
+    const std::size_t prefix = depth == 0 ? 0 : path_.size();
+    for (json::field field : object) {
+      const std::string_view name = field.unescaped_key();
+      if (nested) (path_.erase(prefix) += depth == 0 ? "" : ".") += name;
+      const std::size_t size = path_.size();
+      const std::string_view cell = take(field.value(), found, nested, depth + 1);
+      if (nested) {
+        found(std::string_view(path_).substr(0, size), cell);
+      } else if (depth == 0) {
+        found(name, cell);
+      }
+    }
+  }
+
+  template <class Found>
+  std::string_view take(json::value value, const Found& found, bool nested, std::size_t depth) {
+    if (depth > deepest_json) throw simdjson::simdjson_error(simdjson::DEPTH_ERROR);
+    const std::string_view token = without_end_blanks(value.raw_json_token());
+    if (token.starts_with('"')) return value.get_string();
+    if (token == "{") {
+      members(value.get_object(), found, nested, depth);
+    } else if (token == "[") {
+      for (json::value element : value.get_array()) take(element, found, false, depth + 1);
+    } else {
+      return check_scalar(value, token);
+    }
+    return without_end_blanks({token.data(), document_.current_location().value()});
+  }
+
+ private:
+  static std::string_view check_scalar(json::value& value, std::string_view token) {
+    if (token == "null") return {};
+    // The last three are not JSON, but Python writes them.
+    for (const std::string_view word : {"true", "false", "NaN", "Infinity", "-Infinity"}) {
+      if (token == word) return token;
+    }
+    if (value.get_double().error() != simdjson::SUCCESS) {
+      throw simdjson::simdjson_error(simdjson::TAPE_ERROR);
+    }
+    return token;
+  }
+
+  json::parser parser_;
+  json::document document_;
+  std::string path_;
+};
+
+class JsonLinesReader final : public BatchedRows {
+ public:
+  JsonLinesReader(Split split, std::vector<std::string> members, bool skip_bad)
+      : BatchedRows(skip_bad), lines_(std::move(split)), members_(std::move(members)) {
+    nested_ = std::ranges::any_of(
+        members_, [](const std::string& name) { return name.find('.') != std::string::npos; });
+  }
+
+ private:
+  const FileInfo& file() const override { return lines_.file(); }
+
+  bool parse_more() override {
+    const std::span<const std::string_view> lines = lines_.next();
+    if (lines.empty()) return false;
+    // With room for all the lines, views of the scratch never move.
+    scratch_.clear();
+    scratch_.reserve(lines.back().data() + lines.back().size() - lines.front().data());
+    for (const std::string_view line : lines) {
+      if (without_end_blanks(line).empty()) continue;
+      if (const std::string problem = parse_line(line); !problem.empty()) {
+        drop_row();
+        reject_at(lines_.offset_of(line), problem);
+      } else {
+        keep_row(lines_.offset_of(line));
+      }
+    }
+    return true;
+  }
+
+  std::string parse_line(std::string_view line) {
+    if (line[line.find_first_not_of(json_blanks)] != '{' ||
+        without_end_blanks(line).back() != '}') {
+      return "the line is not one whole JSON object, as each line of JSON Lines must be";
+    }
+    const std::size_t first = cells().size();
+    cells().resize(first + members_.size());
+    const auto found = [&](std::string_view name, std::string_view cell) {
+      if (members_.empty()) cells().insert(cells().end(), {keep(name, line), keep(cell, line)});
+      for (std::size_t index = 0; index < members_.size(); ++index) {
+        if (members_[index] == name) cells()[first + index] = cell = keep(cell, line);
+      }
+    };
+    try {
+      walker_.members(walker_.open(line).get_object(), found, nested_);
+      return walker_.finished() ? "" : "text follows the line's JSON object";
+    } catch (const simdjson::simdjson_error& error) {
+      return fmt::format("malformed JSON: {}", error.what());
+    }
+  }
+
+  /// The parser's own strings last only until the next line.
+  std::string_view keep(std::string_view cell, std::string_view line) {
+    const auto lies_in = [&](std::string_view text) {
+      return std::greater_equal{}(cell.data(), text.data()) &&
+             std::less_equal{}(cell.data() + cell.size(), text.data() + text.size());
+    };
+    if (cell.data() == nullptr || lies_in(line) || lies_in(scratch_)) return cell;
+    scratch_ += cell;
+    return std::string_view(scratch_).substr(scratch_.size() - cell.size());
+  }
+
+  LineReader lines_;
+  std::vector<std::string> members_;
+  bool nested_ = false;
+  JsonWalker walker_;
+  std::string scratch_;
+};
+
+}  // namespace
+
+std::unique_ptr<RowReader> read_json_lines(Split split, std::vector<std::string> members,
+                                           bool skip_bad) {
+  return std::make_unique<JsonLinesReader>(std::move(split), std::move(members), skip_bad);
+}
+
+std::optional<std::vector<std::optional<std::string>>> json_elements(std::string_view text) {
+  if (!text.starts_with('[') || !text.ends_with(']')) return std::nullopt;
+  thread_local JsonWalker walker;
+  const std::string padded = std::string(text).append(RecordReader::padding, ' ');
+  std::vector<std::optional<std::string>> elements;
+  try {
+    for (json::value element : walker.open({padded.data(), text.size()}).get_array()) {
+      const std::string_view cell = walker.take(element, [](auto, auto) {}, false, 1);
+      elements.push_back(cell.data() == nullptr ? std::nullopt : std::optional<std::string>(cell));
+    }
+  } catch (const simdjson::simdjson_error&) {
+    return std::nullopt;
+  }
+  return walker.finished() ? std::optional(std::move(elements)) : std::nullopt;
+}
+
+void write_json_string(PartWriter& out, std::string_view text) {
+  unsigned char all_bits = 0;
+  bool escapes = false;
+  for (const unsigned char byte : text) {
+    all_bits |= byte;
+    escapes |= byte < ' ' || byte == '"' || byte == '\\';
+  }
+  if (all_bits >= 0x80 && !simdjson::validate_utf8(text)) {
+    throw FatalError(fmt::format("cannot write {:?} as JSON: it is not UTF-8", text.substr(0, 80)));
+  }
+  out.write('"');
+  if (!escapes) out.write(text);
+  for (const char byte : escapes ? text : std::string_view{}) {
+    if (byte == '\n') {
+      out.write("\\n");
+    } else if (static_cast<unsigned char>(byte) < ' ') {
+      out.write(fmt::format("\\u{:04x}", static_cast<int>(byte)));
+    } else {
+      if (byte == '"' || byte == '\\') out.write('\\');
+      out.write(byte);
+    }
+  }
+  out.write('"');
+}
+
+}  // namespace relight::io
