@@ -1,2 +1,2 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-relight_program(relight ${sources} LINK relight_bus relight_supervisor)
+relight_program(relight ${sources} LINK relight_bus relight_client relight_driver relight_supervisor)

@@ -10,22 +10,27 @@ void Target::add_flags(Flags& flags) {
   flags.duration("connect-timeout", connect_timeout, "How long to wait for the planner");
 }
 
-PlannerLink::PlannerLink(const Target& target, bus::Channel channel) {
-  if (target.planner.empty()) {
+bus::NetworkOptions Target::network_options() const {
+  if (planner.empty()) {
     throw Error(
         "no cluster is named: set RELIGHT_PLANNER and RELIGHT_KEY_FILE, or source the `env` file "
         "that `relight up` wrote");
   }
-  client_ = std::make_unique<bus::Client>(
-      target.planner, channel,
-      bus::NetworkOptions{.key = bus::ClusterKey::from_file(target.key_file)},
-      target.connect_timeout);
+  return {.key = bus::ClusterKey::from_file(key_file)};
 }
 
-PlannerLink::~PlannerLink() = default;
+Admin::Admin(const Target& target)
+    : client_(std::make_unique<bus::Client>(target.planner, bus::Channel::admin,
+                                            target.network_options(), target.connect_timeout)) {}
 
-std::string PlannerLink::exchange_frame(std::string frame) {
-  return client_->request(std::move(frame));
+Admin::~Admin() = default;
+
+wire::Admin Admin::exchange(wire::Admin request) {
+  std::vector<wire::Admin> messages;
+  messages.push_back(std::move(request));
+  messages = wire::decode<wire::Admin>(client_->request(wire::encode(messages)));
+  if (messages.size() != 1) throw wire::Malformed("the planner did not give one answer");
+  return std::move(messages.front());
 }
 
 }  // namespace relight::cli

@@ -10,6 +10,8 @@ void add_up(Flags& root);
 void add_scale(Flags& root);
 void add_down(Flags& root);
 void add_status(Flags& root);
+void add_checkpoints(Flags& root);
+void add_detached(Flags& root);
 void add_keygen(Flags& root);
 
 }  // namespace relight::cli

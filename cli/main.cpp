@@ -11,6 +11,8 @@ int main(int argc, char** argv) {
   add_scale(flags);
   add_down(flags);
   add_status(flags);
+  add_checkpoints(flags);
+  add_detached(flags);
   add_keygen(flags);
   try {
     flags.parse(argc, argv);

@@ -32,8 +32,7 @@ void print_status_json(const wire::StatusReplyT& status) {
     entry["disk_bytes"] = executor.disk_budget;
     entry["draining"] = executor.draining;
   }
-  const json all{{"services", std::move(services)}};
-  fmt::print("{}\n", all.dump(2, ' ', false, json::error_handler_t::replace));
+  print_json({{"services", std::move(services)}});
 }
 
 void print_status_table(const wire::StatusReplyT& status) {

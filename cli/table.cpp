@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
+#include <nlohmann/json.hpp>
 
 namespace relight::cli {
 
@@ -22,6 +23,15 @@ void print_table(const Table& table) {
     line.erase(line.find_last_not_of(' ') + 1);
     fmt::print("{}\n", line);
   }
+}
+
+void print_json(const nlohmann::json& value) {
+  fmt::print("{}\n", value.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
+}
+
+std::string format_time(std::uint64_t millis_since_1970) {
+  return fmt::format("{:%F %T}",
+                     fmt::localtime(static_cast<std::time_t>(millis_since_1970 / 1000)));
 }
 
 }  // namespace relight::cli

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
+
+#include <nlohmann/json_fwd.hpp>
 
 namespace relight::cli {
 
@@ -10,5 +13,11 @@ using Table = std::vector<std::vector<std::string>>;
 
 /// In aligned columns on standard output. Control characters in a cell are shown as spaces.
 void print_table(const Table& table);
+
+/// Indented, on standard output. Bytes that are not UTF-8 are replaced.
+void print_json(const nlohmann::json& value);
+
+/// As in "2027-01-31 14:05:09", in local time.
+std::string format_time(std::uint64_t millis_since_1970);
 
 }  // namespace relight::cli

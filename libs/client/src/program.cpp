@@ -15,14 +15,6 @@ namespace {
 
 constexpr std::string_view library_path = "LD_LIBRARY_PATH={app}/lib";
 
-/// The parts of the C library, which only work with the executor's own dynamic loader.
-bool is_c_runtime(std::string_view name) {
-  constexpr std::array stems{"ld-linux",   "linux-vdso.", "libc.",  "libm.",   "libmvec.",
-                             "libdl.",     "libpthread.", "librt.", "libanl.", "libutil.",
-                             "libresolv.", "libnsl.",     "libnss_"};
-  return std::ranges::any_of(stems, [&](const char* stem) { return name.starts_with(stem); });
-}
-
 std::string file_name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 /// A null `name` stands for the program. Returns null if no such module is loaded.
@@ -81,6 +73,13 @@ void add_libraries(Program& program, const link_map& root) {
 }
 
 }  // namespace
+
+bool is_c_runtime(std::string_view name) {
+  constexpr std::array stems{"ld-linux",   "linux-vdso.", "libc.",  "libm.",   "libmvec.",
+                             "libdl.",     "libpthread.", "librt.", "libanl.", "libutil.",
+                             "libresolv.", "libnsl.",     "libnss_"};
+  return std::ranges::any_of(stems, [&](const char* stem) { return name.starts_with(stem); });
+}
 
 Program Program::this_executable() {
   const std::string path = current_executable();

@@ -62,7 +62,7 @@ void StoreClient::put(const std::string& name, std::string head, std::string_vie
     request.parts = std::exchange(request.part, 0);
     request.value = head;
     request.app = app;
-    ask_once(request);
+    if (ask_once(request).empty()) throw Error("Redis lost data while it was being stored");
   });
 }
 
@@ -88,6 +88,12 @@ std::vector<wire::StoreEntryT> StoreClient::list() { return ask({.verb = wire::S
 
 void StoreClient::remove(const std::string& name) {
   ask({.verb = wire::StoreVerb::remove, .name = name});
+}
+
+std::optional<wire::StoreEntryT> StoreClient::claim(const std::string& name,
+                                                    std::uint64_t claimant) {
+  auto entries = ask({.verb = wire::StoreVerb::claim, .name = name, .generation = claimant});
+  return entries.empty() ? std::nullopt : std::optional{std::move(entries.front())};
 }
 
 }  // namespace relight::client

@@ -28,6 +28,8 @@ class StoreClient {
   std::optional<std::string> read_body(const wire::StoreEntryT& entry);
   std::vector<wire::StoreEntryT> list();
   void remove(const std::string& name);
+  /// Takes or renews a claim. Nothing if the entry is gone, or another claimant's.
+  std::optional<wire::StoreEntryT> claim(const std::string& name, std::uint64_t claimant);
 
  private:
   std::vector<wire::StoreEntryT> ask(wire::StoreRequestT request);

@@ -91,7 +91,7 @@ void Flags::add_number(const std::string& name, const std::string& help, Bounds 
 
 Flags Flags::command(const std::string& name, const std::string& description,
                      std::function<void()> run) {
-  if (app_ == &shared_->root) app_->require_subcommand(1);
+  app_->require_subcommand(1);
   return {shared_, app_->add_subcommand(name, description)->final_callback(std::move(run))};
 }
 

@@ -11,4 +11,4 @@ spec:
       # The labels that the alerts and the dashboard expect.
       relabelings:
         - {targetLabel: job, replacement: relight}
-        - {targetLabel: role, sourceLabels: [__meta_kubernetes_pod_label_app_kubernetes_io_component]}
+        - {targetLabel: component, sourceLabels: [__meta_kubernetes_pod_label_app_kubernetes_io_component]}

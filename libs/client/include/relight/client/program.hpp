@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace relight::client {
@@ -30,6 +31,10 @@ struct Program {
   /// As "NAME=value", on top of the executor's own variables less its secrets.
   std::vector<std::string> environment;
 };
+
+/// Whether a library's file name is of the C library, which only works with the executor's own
+/// dynamic loader and so is never shipped.
+bool is_c_runtime(std::string_view name);
 
 /// Whether `code` lies in a module that Program::this_executable() ships and that workers therefore
 /// have, byte for byte. The C runtime and whatever was loaded with dlopen() are not among them.

@@ -1,0 +1,135 @@
+#include <algorithm>
+#include <cstdlib>
+#include <thread>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+#include "commands.hpp"
+#include "detached_records.hpp"
+#include "relight/core/file.hpp"
+#include "table.hpp"
+
+namespace relight::cli {
+
+void check_detached_format(std::uint32_t found, std::string_view what) {
+  if (found <= detached_format) return;
+  throw Error(fmt::format("{} has format version {}, and this release reads up to {}", what, found,
+                          detached_format));
+}
+
+client::StoreClient open_shelf(const Target& target, const char* shelf) {
+  return {shelf, target.planner, target.network_options(), target.connect_timeout};
+}
+
+DetachedDriver DetachedDriver::of(wire::StoreEntryT entry) {
+  auto status = wire::decode_table<wire::DetachedStatusT>(entry.value);
+  check_detached_format(status.format_version, "driver " + entry.name);
+  return {std::move(entry), std::move(status)};
+}
+
+std::vector<DetachedDriver> list_detached(client::StoreClient& statuses) {
+  std::vector<DetachedDriver> drivers;
+  for (wire::StoreEntryT& entry : statuses.list()) {
+    drivers.push_back(DetachedDriver::of(std::move(entry)));
+  }
+  std::ranges::sort(drivers, {}, [](const auto& driver) { return driver.status.submitted_ms; });
+  return drivers;
+}
+
+namespace {
+
+void print_drivers(const Target& target, bool as_json) {
+  client::StoreClient statuses = open_shelf(target, wire::detached_status_shelf);
+  nlohmann::json items = nlohmann::json::array();
+  Table table{{"ID", "SUBMITTED", "STATE", "STATUS", "ATTEMPTS", "COMMAND"}};
+  for (const auto& [entry, status] : list_detached(statuses)) {
+    const char* state = wire::EnumNameDetachedState(status.state);
+    const bool ended = status.state == wire::DetachedState::ended;
+    table.push_back({entry.name, format_time(status.submitted_ms), state,
+                     ended ? std::to_string(status.exit_status) : "",
+                     std::to_string(status.attempts), status.command});
+    items.push_back({{"id", entry.name},
+                     {"submitted_ms", status.submitted_ms},
+                     {"state", state},
+                     {"exit_status", ended ? nlohmann::json(status.exit_status) : nlohmann::json{}},
+                     {"attempts", status.attempts},
+                     {"command", status.command}});
+  }
+  as_json ? print_json({{"drivers", items}}) : print_table(table);
+}
+
+DetachedDriver find_driver(client::StoreClient& statuses, const std::string& id) {
+  auto entry = statuses.find(id);
+  if (!entry) throw Error(fmt::format("there is no detached driver '{}'", id));
+  return DetachedDriver::of(std::move(*entry));
+}
+
+/// Returns false if newer output has replaced it meanwhile.
+bool print_output(client::StoreClient& statuses, const DetachedDriver& driver) {
+  const std::optional<std::string> body = statuses.read_body(driver.entry);
+  if (!body) return false;
+  const std::string_view out = std::string_view{*body}.substr(0, driver.status.stdout_bytes);
+  if (driver.status.dropped_bytes != 0) {
+    fmt::print(stderr, "relight: the first {} of output were not kept\n",
+               format_bytes(driver.status.dropped_bytes));
+  }
+  write_all(STDERR_FILENO, std::string_view{*body}.substr(out.size()), "standard error");
+  write_all(STDOUT_FILENO, out, "standard output");
+  return true;
+}
+
+/// Returns the driver's exit status, or zero if it has not ended.
+int fetch_output(Target target, const std::string& id, bool wait) {
+  client::StoreClient statuses = open_shelf(target, wire::detached_status_shelf);
+  DetachedDriver driver = find_driver(statuses, id);
+  target.connect_timeout = std::chrono::minutes{5};  // The address is right: outlast any outage.
+  statuses = open_shelf(target, wire::detached_status_shelf);
+  for (;; driver = find_driver(statuses, id)) {
+    const bool ended = driver.status.state == wire::DetachedState::ended;
+    if ((ended || !wait) && print_output(statuses, driver)) {
+      return static_cast<int>(driver.status.exit_status);
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds{250});
+  }
+}
+
+void delete_driver(const Target& target, const std::string& id) {
+  client::StoreClient statuses = open_shelf(target, wire::detached_status_shelf);
+  find_driver(statuses, id);
+  open_shelf(target, wire::detached_queue_shelf).remove(id);
+  statuses.remove(id);
+}
+
+}  // namespace
+
+void add_detached(Flags& root) {
+  static Target target;
+  static std::string id;
+  static std::string claim;
+  static std::string folder;
+  static bool as_json = false;
+  Flags detached = root.command("detached", "Manage the drivers of `submit --detach`", [] {});
+  const auto add = [&](const char* name, const char* help, std::function<void()> run) {
+    Flags flags = detached.command(name, help, std::move(run));
+    target.add_flags(flags);
+    if (std::string_view{name} != "list")
+      flags.argument("ID", id, "As `submit --detach` printed it");
+    return flags;
+  };
+  add("list", "List them", [] {
+    print_drivers(target, as_json);
+  }).toggle("json", as_json, "Print JSON");
+  add("output", "Print what one has printed so far", [] { fetch_output(target, id, false); });
+  add("wait", "Wait for one to end, print its output and exit with its status",
+      [] { std::exit(fetch_output(target, id, true)); });
+  add("delete", "Stop one, and forget it", [] { delete_driver(target, id); });
+  Flags host = add("host", "For executors: run one that was claimed", [] {
+    host_detached(target, id, std::strtoull(claim.c_str(), nullptr, 16), folder);
+  });
+  host.argument("CLAIM", claim, "The claimant's id");
+  host.argument("FOLDER", folder, "Where to unpack it");
+}
+
+}  // namespace relight::cli

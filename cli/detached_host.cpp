@@ -1,0 +1,271 @@
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <filesystem>
+#include <mutex>
+#include <thread>
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "detached_records.hpp"
+#include "relight/core/limits.hpp"
+#include "relight/core/log.hpp"
+#include "relight/core/process.hpp"
+
+namespace relight::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+constexpr std::uint32_t max_driver_attempts = 10;
+constexpr std::size_t ended_drivers_kept = 100;
+constexpr std::uint32_t cannot_run_status = 126;
+
+/// The ends of a driver's standard output and standard error.
+struct Output {
+  void append(std::size_t stream, std::string_view text, std::size_t slack = 0) {
+    std::string& end = ends.at(stream);
+    end += text;
+    total_bytes += text.size();
+    if (end.size() > limits::chunk_bytes + slack) end.erase(0, end.size() - limits::chunk_bytes);
+  }
+
+  std::array<std::string, 2> ends;
+  std::uint64_t total_bytes = 0;
+};
+
+/// A running driver. A thread reads what it prints, so that it never waits for the store.
+class DriverProcess {
+ public:
+  explicit DriverProcess(Command command) {
+    std::array pipes{make_pipe(), make_pipe()};
+    command.descriptors = {-1, pipes[0].write_end.get(), pipes[1].write_end.get()};
+    command.new_session = true;
+    child_ = spawn(command);
+    reader_ = std::thread([this, out = std::move(pipes[0].read_end),
+                           err = std::move(pipes[1].read_end)] { read_until_exit(out, err); });
+  }
+
+  ~DriverProcess() {
+    if (reader_.joinable()) finish();
+  }
+
+  bool ends_within(std::chrono::milliseconds patience) const {
+    pollfd ended{child_.ended.get(), POLLIN, 0};
+    return poll(&ended, 1, static_cast<int>(patience.count())) == 1;
+  }
+
+  /// Kills whatever is left of it, and returns its status as a shell would.
+  std::uint32_t finish() {
+    kill(-child_.pid, SIGKILL);
+    reader_.join();
+    const int status = wait_for_exit(child_.pid);
+    if (!WIFSIGNALED(status)) return WEXITSTATUS(status);
+    output_.append(1, fmt::format("relight: the driver {}\n", describe_exit(status)));
+    return 128 + WTERMSIG(status);
+  }
+
+  Output output() {
+    const std::lock_guard lock(mutex_);
+    for (const std::size_t stream : {0, 1}) output_.append(stream, {});
+    return output_;
+  }
+
+ private:
+  void read_until_exit(const Fd& out, const Fd& err) {
+    std::array<pollfd, 3> watched{
+        {{out.get(), POLLIN, 0}, {err.get(), POLLIN, 0}, {child_.ended.get(), POLLIN, 0}}};
+    // As large as a pipe can be made, so one read after the driver's end takes all that it wrote.
+    std::string buffer(1 * MiB, '\0');
+    for (bool ended = false; !ended;) {
+      poll(watched.data(), watched.size(), -1);
+      ended = watched[2].revents != 0;
+      if (ended) poll(watched.data(), watched.size(), 0);
+      for (const std::size_t stream : {0, 1}) {
+        if (watched[stream].revents == 0) continue;
+        const ssize_t size = read(watched[stream].fd, buffer.data(), buffer.size());
+        if (size <= 0) watched[stream].fd = -1;
+        const std::lock_guard lock(mutex_);
+        output_.append(stream,
+                       {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))},
+                       limits::chunk_bytes);
+      }
+    }
+  }
+
+  Child child_;
+  std::mutex mutex_;
+  Output output_;
+  std::thread reader_;
+};
+
+/// The driver was deleted, or another executor has taken it over.
+struct ClaimLost {};
+
+class Host {
+ public:
+  Host(const Target& target, std::string id, std::uint64_t claimant, std::string folder)
+      : target_(target),
+        queue_(open_shelf(target, wire::detached_queue_shelf)),
+        id_(std::move(id)),
+        claimant_(claimant),
+        folder_(std::move(folder)) {}
+
+  void run() {
+    const wire::StoreEntryT queued = renew_claim();
+    if (auto entry = statuses().find(id_)) {
+      status_ = DetachedDriver::of(std::move(*entry)).status;
+      if (status_.state != wire::DetachedState::ended) run_attempt(queued);
+    }
+    queue_.remove(id_);
+    forget_old_drivers();
+  }
+
+ private:
+  /// A connection for each use, since an idle one would miss its heartbeats.
+  client::StoreClient statuses() const { return open_shelf(target_, wire::detached_status_shelf); }
+
+  wire::StoreEntryT renew_claim() {
+    auto entry = queue_.claim(id_, claimant_);
+    if (!entry) throw ClaimLost{};
+    return std::move(*entry);
+  }
+
+  void run_attempt(const wire::StoreEntryT& queued) {
+    if (status_.attempts == max_driver_attempts) {
+      return fail(fmt::format("the driver has lost its executor {} times", status_.attempts));
+    }
+    ++status_.attempts;
+    status_.state = wire::DetachedState::running;
+    publish({});
+    std::optional<std::string> content = queue_.read_body(queued);
+    if (!content) throw ClaimLost{};
+    renew_claim();
+
+    std::optional<DriverProcess> driver;
+    try {
+      driver.emplace(unpack(wire::decode_table<wire::DetachedProgramT>(queued.value), *content));
+    } catch (const std::exception& error) {
+      return fail(error.what());
+    }
+    content.reset();
+    accompany(*driver);
+    const std::uint32_t exit_status = driver->finish();
+    end(exit_status, driver->output());
+  }
+
+  Command unpack(const wire::DetachedProgramT& program, std::string_view content) const {
+    check_detached_format(program.format_version, "the program");
+    for (const wire::DetachedFileT& file : program.files) {
+      const fs::path name = fs::path{file.name}.lexically_normal();
+      if (name.empty() || name.is_absolute() || *name.begin() == ".." ||
+          file.bytes > content.size()) {
+        throw Error(fmt::format("the stored file '{}' is damaged", file.name));
+      }
+      fs::create_directories((folder_ / name).parent_path());
+      replace_file(folder_ / name, content.substr(0, file.bytes), 0700);
+      content.remove_prefix(file.bytes);
+    }
+
+    const std::string path = folder_ / program.files.at(0).name;
+    Command command{.arguments = {path},
+                    .environment = program.environment,
+                    .directory = access(program.directory.c_str(), X_OK) == 0 ? program.directory
+                                                                              : folder_.string()};
+    if (path.ends_with(".py")) command.arguments = {current_executable(), "submit", path};
+    command.arguments.insert(command.arguments.end(), program.arguments.begin(),
+                             program.arguments.end());
+    std::vector<std::string> own{"RELIGHT_PLANNER=" + target_.planner,
+                                 "RELIGHT_KEY_FILE=" + target_.key_file, "PYTHONUNBUFFERED=1",
+                                 "RELIGHT_CONNECT_TIMEOUT=1m"};
+    if (program.files.size() > 1) own.push_back("LD_LIBRARY_PATH=" + (folder_ / "lib").string());
+    add_unless_set(command.environment, own);
+    add_unless_set(command.environment, current_environment());
+    return command;
+  }
+
+  static void add_unless_set(std::vector<std::string>& environment,
+                             const std::vector<std::string>& more) {
+    for (const std::string& entry : more) {
+      const std::string name = entry.substr(0, entry.find('=') + 1);
+      const auto same = [&](const std::string& given) { return given.starts_with(name); };
+      if (std::ranges::none_of(environment, same)) environment.push_back(entry);
+    }
+  }
+
+  /// The driver goes on while the planner or Redis is away.
+  void accompany(DriverProcess& driver) {
+    std::uint64_t published_bytes = 0;
+    while (!driver.ends_within(1s)) {
+      try {
+        renew_claim();
+        const Output output = driver.output();
+        if (output.total_bytes != published_bytes) publish(output);
+        published_bytes = output.total_bytes;
+      } catch (const Error& error) {
+        log::debug("driver {}: {}", id_, error.what());
+      }
+    }
+  }
+
+  void fail(std::string_view reason) {
+    Output output;
+    output.append(1, fmt::format("relight: cannot run the driver on the executor: {}\n", reason));
+    end(cannot_run_status, output);
+  }
+
+  /// Tries for long, since the driver would otherwise run a second time.
+  void end(std::uint32_t exit_status, const Output& output) {
+    status_.state = wire::DetachedState::ended;
+    status_.exit_status = exit_status;
+    for (const Time deadline = Clock::now() + 1h;;) {
+      try {
+        renew_claim();
+        return publish(output);
+      } catch (const Error&) {
+        if (Clock::now() >= deadline) throw;
+      }
+    }
+  }
+
+  void publish(const Output& output) {
+    status_.dropped_bytes = output.total_bytes - output.ends[0].size() - output.ends[1].size();
+    status_.stdout_bytes = output.ends[0].size();
+    statuses().put(id_, wire::encode_table(status_), output.ends[0] + output.ends[1]);
+  }
+
+  void forget_old_drivers() {
+    client::StoreClient shelf = statuses();
+    std::vector<DetachedDriver> ended = list_detached(shelf);
+    std::erase_if(ended, [this](const DetachedDriver& driver) {
+      return driver.status.state != wire::DetachedState::ended || driver.entry.name == id_;
+    });
+    for (std::size_t i = 0; i + ended_drivers_kept <= ended.size(); ++i) {
+      shelf.remove(ended[i].entry.name);
+    }
+  }
+
+  Target target_;
+  client::StoreClient queue_;
+  std::string id_;
+  std::uint64_t claimant_;
+  fs::path folder_;
+  wire::DetachedStatusT status_;
+};
+
+}  // namespace
+
+void host_detached(const Target& target, const std::string& id, std::uint64_t claimant,
+                   const std::string& folder) {
+  try {
+    Host(target, id, claimant, folder).run();
+  } catch (const ClaimLost&) {
+    log::warn("driver {} was deleted or runs elsewhere, so it is stopped here", id);
+  }
+}
+
+}  // namespace relight::cli

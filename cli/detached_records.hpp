@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "admin.hpp"
+#include "relight/wire/detached.hpp"
+#include "store_client.hpp"
+
+/// How detached drivers are kept in the store; see schemas/detached.fbs.
+namespace relight::cli {
+
+inline constexpr std::uint32_t detached_format = 1;
+
+/// Throws if a later release wrote the record that `what` names.
+void check_detached_format(std::uint32_t found, std::string_view what);
+
+client::StoreClient open_shelf(const Target& target, const char* shelf);
+
+struct DetachedDriver {
+  /// Throws if the entry is malformed, or from a later release.
+  static DetachedDriver of(wire::StoreEntryT entry);
+
+  wire::StoreEntryT entry;
+  wire::DetachedStatusT status;
+};
+
+/// Oldest first.
+std::vector<DetachedDriver> list_detached(client::StoreClient& statuses);
+
+/// Stores the program, and returns its id. `command` is a program or a script, and its arguments.
+std::string submit_detached(const Target& target, const std::vector<std::string>& command);
+
+/// Runs the driver in `folder` for as long as `claimant` holds its claim, and records its end.
+void host_detached(const Target& target, const std::string& id, std::uint64_t claimant,
+                   const std::string& folder);
+
+}  // namespace relight::cli

@@ -1,0 +1,98 @@
+#include <filesystem>
+#include <sstream>
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+
+#include "detached_records.hpp"
+#include "relight/client/program.hpp"
+#include "relight/core/process.hpp"
+
+namespace relight::cli {
+namespace {
+
+constexpr std::uint64_t max_detached_bytes = 256 * MiB;
+constexpr std::size_t max_unfinished_drivers = 1000;
+
+struct Upload {
+  void add(std::string name, const std::string& path) {
+    const std::uint64_t bytes = std::filesystem::file_size(path);
+    if (content.size() + bytes > max_detached_bytes) {
+      throw Error(
+          fmt::format("a detached program and its libraries are limited to {}, and {} goes "
+                      "past that",
+                      format_bytes(max_detached_bytes), path));
+    }
+    const std::size_t before = content.size();
+    content += read_file(path);
+    wire::DetachedFileT& file = program.files.emplace_back();
+    file.name = std::move(name);
+    file.bytes = content.size() - before;
+  }
+
+  wire::DetachedProgramT program;
+  std::string content;
+};
+
+/// Those that `ldd` finds, beyond the C runtime. A script has none.
+void add_libraries(Upload& upload, const std::string& path) {
+  const Fd listing{memfd_create("ldd", MFD_CLOEXEC)};
+  wait_for_exit(spawn({.arguments = {"ldd", std::filesystem::absolute(path)},
+                       .environment = current_environment(),
+                       .descriptors = {-1, listing.get()}})
+                    .pid);
+  std::istringstream lines{std::string{MappedFile(listing.get(), "the output of ldd").bytes()}};
+  for (std::string name, line; lines >> name && std::getline(lines, line);) {
+    if (!line.starts_with(" => ") || client::is_c_runtime(name)) continue;
+    if (line == " => not found")
+      throw Error(fmt::format("{} needs {}, which is missing", path, name));
+    upload.add("lib/" + name, line.substr(4, line.rfind(" (") - 4));
+  }
+}
+
+/// The driver's settings travel; what describes this machine, and anything secret, does not.
+std::vector<std::string> portable_settings() {
+  std::vector<std::string> variables = current_environment();
+  std::erase_if(variables, [](const std::string& entry) {
+    const std::string name = entry.substr(0, entry.find('='));
+    return !name.starts_with("RELIGHT_") || name.starts_with("RELIGHT_REDIS") ||
+           name == "RELIGHT_PLANNER" || name == "RELIGHT_KEY_FILE" || name == "RELIGHT_DETACH";
+  });
+  return variables;
+}
+
+}  // namespace
+
+std::string submit_detached(const Target& target, const std::vector<std::string>& command) {
+  const std::filesystem::path path = command.at(0);
+  if (!std::filesystem::is_regular_file(path)) throw Error(command[0] + " is not a file");
+  Upload upload;
+  upload.add("bin/" + path.filename().string(), path);
+  if (upload.content.starts_with("\177ELF")) add_libraries(upload, path);
+  upload.program.format_version = detached_format;
+  upload.program.arguments.assign(command.begin() + 1, command.end());
+  upload.program.environment = portable_settings();
+  upload.program.directory = std::filesystem::current_path();
+
+  wire::DetachedStatusT status;
+  status.format_version = detached_format;
+  status.command = fmt::format("{:.1000}", fmt::format("{}", fmt::join(command, " ")));
+  status.submitted_ms = to_micros(std::chrono::system_clock::now().time_since_epoch()) / 1000;
+
+  client::StoreClient queue = open_shelf(target, wire::detached_queue_shelf);
+  if (queue.list().size() >= max_unfinished_drivers) {
+    throw Error(fmt::format("{} detached drivers have not ended yet, which is the limit",
+                            max_unfinished_drivers));
+  }
+  std::string id = to_hex(random_id());
+  open_shelf(target, wire::detached_status_shelf).put(id, wire::encode_table(status), {});
+  try {
+    queue.put(id, wire::encode_table(upload.program), upload.content);
+  } catch (const Error&) {
+    open_shelf(target, wire::detached_status_shelf).remove(id);
+    throw;
+  }
+  return id;
+}
+
+}  // namespace relight::cli
