@@ -13,7 +13,7 @@
 namespace relight::io {
 namespace {
 
-constexpr std::uint64_t largest_split = 64 * MiB;
+constexpr std::uint64_t largest_split = 128 * MiB;
 /// Less than this is not worth a task of its own.
 constexpr std::uint64_t smallest_split = 256 * KiB;
 constexpr std::uint64_t hadoop_block = 32 * MiB;
@@ -131,7 +131,8 @@ std::vector<Split> plan_splits(std::span<const FileInfo> files, const SplitOptio
     if (!options.cut_files || !can_cut(file) || file.size == 0 || cost < total / count / 8) {
       splits[scale(start + cost / 2, count, total)].push_back({file, 0, file.size});
     } else {
-      for (std::uint64_t index = scale(start, count, total), begin = 0; begin < file.size; ++index) {
+      for (std::uint64_t index = scale(start, count, total), begin = 0; begin < file.size;
+           ++index) {
         const std::uint64_t share = std::min(scale(total, index + 1, count) - start, cost);
         const std::uint64_t end = scale(file.size, share, cost);
         if (end > begin) splits[index].push_back({file, std::exchange(begin, end), end});
@@ -181,7 +182,8 @@ std::string encode_splits(std::span<const Split> splits) {
     }
     index.push_back(body.size());
   }
-  return body.insert(0, reinterpret_cast<const char*>(index.data()), index.size() * sizeof index[0]);
+  return body.insert(0, reinterpret_cast<const char*>(index.data()),
+                     index.size() * sizeof index[0]);
 }
 
 Split decode_split(std::string_view encoded, Partition partition) {

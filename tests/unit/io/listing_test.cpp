@@ -1,0 +1,121 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "fixture.hpp"
+#include "relight/core/units.hpp"
+
+namespace relight::io {
+namespace {
+
+class Listing : public InFolder {
+ protected:
+  Texts found(const std::string& paths) const {
+    Texts names;
+    for (const FileInfo& file : list_inputs(paths))
+      names.push_back(file.path.substr(path("").size()));
+    return names;
+  }
+};
+
+std::vector<FileInfo> files_of(const std::vector<std::uint64_t>& sizes) {
+  std::vector<FileInfo> files;
+  files.reserve(sizes.size());
+  for (const auto size : sizes)
+    files.push_back({"/data/" + std::to_string(files.size()), size, "v1"});
+  return files;
+}
+
+std::vector<std::uint64_t> sizes_of(const std::vector<Split>& splits) {
+  std::vector<std::uint64_t> sizes(splits.size());
+  std::transform(splits.begin(), splits.end(), sizes.begin(), split_bytes);
+  return sizes;
+}
+
+TEST(Paths, Resolve) {
+  EXPECT_EQ(resolve_path("file:///a//b/./c/"), "/a/b/c");
+  EXPECT_EQ(resolve_path("s3a://bucket/key/"), "s3://bucket/key");
+  EXPECT_THAT(resolve_path("./x"),
+              testing::AllOf(testing::StartsWith("/"), testing::EndsWith("/x")));
+  EXPECT_THAT([] { resolve_path("hdfs://host/x"); }, fails_with<Error>("hdfs://"));
+  EXPECT_THAT([] { resolve_path("s3://"); }, fails_with<Error>("no bucket"));
+  EXPECT_THAT([] { resolve_path(""); }, fails_with<Error>("empty"));
+}
+
+TEST_F(Listing, DirectoriesGlobsAndLists) {
+  for (const char* name :
+       {"d/b.txt", "d/a.txt", "d/c.log", "d/.crc", "d/_SUCCESS", "d/_tmp/x", "d/sub/e.txt"}) {
+    make(name, "x");
+  }
+  EXPECT_EQ(found(path("d/")), (Texts{"d/a.txt", "d/b.txt", "d/c.log", "d/sub/e.txt"}));
+  EXPECT_EQ(found(path("d/*.txt")), (Texts{"d/a.txt", "d/b.txt"}));
+  EXPECT_EQ(found(path("?/*/[d-f].txt")), Texts{"d/sub/e.txt"});
+  EXPECT_EQ(found(path("d/{c.*,{a,x}.txt,a*}")), (Texts{"d/a.txt", "d/c.log"}));
+  EXPECT_EQ(found(path("d/c.log,") + path("d/{a,b}.txt")),
+            (Texts{"d/c.log", "d/a.txt", "d/b.txt"}));
+  EXPECT_EQ(found(path("d/_SUCCESS")), Texts{"d/_SUCCESS"});
+}
+
+TEST_F(Listing, ANameThatExistsIsNoPattern) {
+  make("old [1]/a,{b}.txt", "x");
+  EXPECT_EQ(found(path("old [1]/a,{b}.txt")), Texts{"old [1]/a,{b}.txt"});
+  EXPECT_EQ(found(path("old [1]/*")), Texts{"old [1]/a,{b}.txt"});
+}
+
+TEST_F(Listing, WhatCannotBeReadIsNamed) {
+  make("half/_INCOMPLETE", "");
+  make("loop/a", "x");
+  ASSERT_EQ(symlink(".", path("loop/again").c_str()), 0);
+  ASSERT_EQ(mkfifo(path("pipe").c_str(), 0600), 0);
+  EXPECT_THAT([&] { found(path("none")); }, fails_with<Error>(path("none") + " does not exist"));
+  EXPECT_THAT([&] { found(path("*.none")); }, fails_with<Error>("matches no files"));
+  EXPECT_THAT([&] { found(path("half")); }, fails_with<Error>("is not whole"));
+  EXPECT_THAT([&] { found(path("loop")); }, fails_with<Error>("symbolic links"));
+  EXPECT_THAT([&] { found(path("pipe")); }, fails_with<Error>("not a file"));
+}
+
+TEST(Splits, CoverEveryByteOnceAndSurviveEncoding) {
+  for (unsigned seed = 0; seed < 500; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    std::mt19937_64 random(seed);
+    std::vector<std::uint64_t> sizes(random() % 12);
+    for (auto& size : sizes) size = random() % (1ULL << (random() % 32));
+    const auto files = files_of(sizes);
+    const auto splits = plan_splits(files, {1 + seed % 9, seed % 50, seed % 5 != 0});
+    const std::string encoded = encode_splits(splits);
+    Split joined;
+    for (Partition partition = 0; partition < splits.size(); ++partition) {
+      ASSERT_EQ(decode_split(encoded, partition), splits[partition]);
+      for (const Piece& piece : splits[partition]) {
+        if (piece.begin == 0) joined.push_back({piece.file});
+        ASSERT_EQ(std::exchange(joined.back().end, piece.end), piece.begin);
+      }
+    }
+    ASSERT_EQ(joined.size(), files.size());
+    for (std::size_t index = 0; index < files.size(); ++index) {
+      ASSERT_EQ(joined[index], whole(files[index])[0]);
+    }
+  }
+}
+
+TEST(Splits, FollowSizeAndSlots) {
+  EXPECT_EQ(plan_splits({}, {.slots = 4}).size(), 1);
+  EXPECT_EQ(plan_splits(files_of({1000}), {.slots = 4}).size(), 1);
+  EXPECT_EQ(plan_splits(files_of({1000}), {.min_partitions = 10}).size(), 10);
+  EXPECT_EQ(plan_splits(files_of({600 * MiB}), {.slots = 4}).size(), 8);
+  EXPECT_EQ(plan_splits(files_of(std::vector<std::uint64_t>(10'000, 100)), {.slots = 4}).size(), 4);
+}
+
+TEST(Splits, AsHadoopCutsThem) {
+  using Sizes = std::vector<std::uint64_t>;
+  EXPECT_EQ(sizes_of(plan_hadoop_text(files_of({101}), 2)), (Sizes{50, 51}));
+  EXPECT_EQ(sizes_of(plan_hadoop_text(files_of({13, 0}), 2)), (Sizes{6, 6, 1, 0}));
+  EXPECT_EQ(sizes_of(plan_hadoop_text(files_of({70 * MiB}), 1)),
+            (Sizes{32 * MiB, 32 * MiB, 6 * MiB}));
+  EXPECT_EQ(sizes_of(plan_hadoop_whole_text(files_of({3, 3, 3}), 2)), (Sizes{6, 3}));
+  EXPECT_EQ(sizes_of(plan_hadoop_binary(files_of({3, 3, 3}), 2)), Sizes{9});
+  EXPECT_EQ(sizes_of(plan_hadoop_records(files_of({40'000'000}), 100)),
+            (Sizes{33'554'400, 6'445'600}));
+}
+
+}  // namespace
+}  // namespace relight::io

@@ -1,0 +1,166 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "fixture.hpp"
+
+namespace relight::io {
+namespace {
+
+using namespace std::string_literals;
+
+class Readers : public InFolder {
+ protected:
+  FileInfo make_compressed(std::string_view content, Compression compression) {
+    OutputJob job(path("packed"), {.overwrite = true, .compression = compression});
+    PartWriter part(job.ticket(), 1);
+    part.write(content);
+    job.publish(Texts{part.finish()});
+    return list_inputs(path("packed")).at(0);
+  }
+
+  FileInfo make_objects(const Texts& chunks) {
+    OutputJob job(path("objects"), {.overwrite = true});
+    ObjectWriter writer(job.ticket(), 1, "kind");
+    for (const std::string& chunk : chunks) writer.write(chunk);
+    job.publish(Texts{writer.finish()});
+    return list_inputs(path("objects")).at(0);
+  }
+
+  static Texts chunks_of(const std::vector<Split>& splits, const std::string& kind = "kind") {
+    return read_all(splits, [&](const Split& split) { return read_object_chunks(split, kind); });
+  }
+};
+
+Texts lines_in(std::string_view text) {
+  Texts lines;
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  while (!text.empty()) {
+    lines.emplace_back(text.substr(0, text.find_first_of("\r\n")));
+    text.remove_prefix(lines.back().size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
+  }
+  return lines;
+}
+
+TEST_F(Readers, LinesEndInAnyWayAndHoldAnyBytes) {
+  const FileInfo file = make("a", "\xef\xbb\xbfone\r\n\rt\0\xffo\n\nlast"s);
+  EXPECT_EQ(read_all({whole(file)}, read_lines), (Texts{"one", "", "t\0\xffo"s, "", "last"}));
+}
+
+TEST_F(Readers, EveryLineIsReadOnceHoweverTheFileIsCut) {
+  for (unsigned seed = 0; seed < 150; ++seed) {
+    std::mt19937 random(seed);
+    const std::string text =
+        (seed % 3 == 0 ? "\xef\xbb\xbf" : "") + random_text(random, "ab\r\n", seed);
+    for (const auto& plan : every_cut(make("a", text))) {
+      ASSERT_EQ(read_all(plan, read_lines), lines_in(text)) << "seed " << seed;
+    }
+  }
+}
+
+TEST_F(Readers, LinesMayBeLongerThanTheBuffer) {
+  std::mt19937 random(1);
+  std::string text;
+  for (int line = 0; line < 3000; ++line) {
+    text.append(random() % (line % 500 == 0 ? 900'000 : 200), 'x') += line % 2 == 0 ? "\r\n" : "\r";
+  }
+  const std::vector files{make("a", text)};
+  for (const Partition count : {1, 7, 300}) {
+    EXPECT_TRUE(read_all(plan_splits(files, {.min_partitions = count}), read_lines) ==
+                lines_in(text));
+  }
+}
+
+TEST_F(Readers, ALineThatStartsAtACutGoesWithThePieceBefore) {
+  const FileInfo file = make("a", "ab\ncd\nef\n");
+  EXPECT_EQ(read_all({{{file, 0, 3}}}, read_lines), (Texts{"ab", "cd"}));
+}
+
+TEST_F(Readers, Utf16IsNamed) {
+  EXPECT_THAT([&] { read_all({whole(make("a", "\xff\xfeh\0i\0"s))}, read_lines); },
+              fails_with("UTF-16"));
+  EXPECT_EQ(read_all({whole(make("a", "\xff\xfe junk"))}, read_lines), Texts{"\xff\xfe junk"});
+}
+
+TEST_F(Readers, AFileThatChangesIsNeverMixed) {
+  const FileInfo file = make("a", std::string(500'000, '\n'));
+  const auto reader = read_lines(whole(file));
+  ASSERT_FALSE(reader->next().empty());
+  make("a", std::string(500'000, 'x'));
+  const timespec later[2] = {{.tv_sec = 1}, {.tv_sec = 1}};
+  ASSERT_EQ(utimensat(AT_FDCWD, file.path.c_str(), later, 0), 0);
+  const auto read_on = [&] {
+    for (auto lines = reader->next(); !lines.empty(); lines = reader->next())
+      EXPECT_EQ(lines.back(), "");
+  };
+  EXPECT_THAT(read_on, fails_with("has changed"));
+  EXPECT_THAT([&] { read_bytes(file); }, fails_with("has changed"));
+}
+
+TEST_F(Readers, CompressedFilesMayHaveSeveralMembersButNotEndEarly) {
+  std::mt19937 random(2);
+  const std::string text = random_text(random, "abcdefgh\n", 900'000) + "\n";
+  for (const Compression compression : {Compression::gzip, Compression::zstd}) {
+    const std::string name = compression == Compression::gzip ? "a.gz" : "a.zst";
+    const std::string packed = read_bytes(make_compressed(text, compression));
+    const auto read = [&](const std::string& bytes) {
+      return read_all(plan_splits(std::vector{make(name, bytes)}, {.min_partitions = 4}),
+                      read_lines);
+    };
+    EXPECT_TRUE(read(packed + packed) == lines_in(text + text));
+    EXPECT_THAT([&] { read(packed.substr(0, packed.size() - 1)); }, fails_with("cut short"));
+    EXPECT_THAT([&] { read("plain text"); }, fails_with("cannot decompress " + path(name)));
+    EXPECT_EQ(read_all({whole(make_compressed("", compression))}, read_lines), Texts{});
+  }
+  EXPECT_THAT([&] { read_all({whole(make("a.bz2", "x"))}, read_lines); }, fails_with("only .gz"));
+}
+
+TEST_F(Readers, WholeFiles) {
+  const FileInfo packed = make_compressed("inside", Compression::gzip);
+  const std::string large(700'000, 'x');
+  const auto splits = plan_splits(std::vector{make("a", ""), make("b", large), packed},
+                                  {.min_partitions = 9, .cut_files = false});
+  EXPECT_TRUE(read_all(splits, read_whole_files) == (Texts{"", large, "inside"}));
+  EXPECT_EQ(read_all(splits, read_stored_files).back(), read_bytes(packed));
+}
+
+TEST_F(Readers, FixedRecords) {
+  const auto by_three = [](const Split& split) { return read_fixed_records(split, 3); };
+  for (const auto& plan : every_cut(make("a", "abcdef\n\n\nghi"))) {
+    ASSERT_EQ(read_all(plan, by_three), (Texts{"abc", "def", "\n\n\n", "ghi"}));
+  }
+  for (const auto& plan : every_cut(make("a", "abcdefgh"))) {
+    ASSERT_THAT([&] { read_all(plan, by_three); }, fails_with("ends 2 bytes into a record"));
+  }
+}
+
+TEST_F(Readers, ObjectFilesSplitAnywhereEvenWithOneInside) {
+  const Texts chunks{"first", read_bytes(make_objects({"inner"})), "last"};
+  for (const auto& plan : every_cut(make_objects(chunks))) ASSERT_EQ(chunks_of(plan), chunks);
+  EXPECT_EQ(chunks_of({whole(make_objects({}))}), Texts{});
+}
+
+TEST_F(Readers, AnyDamageToAnObjectFileIsFound) {
+  const std::string good = read_bytes(make_objects({"one", "two"}));
+  for (std::size_t at = 0; at < good.size(); ++at) {
+    std::string flipped = good;
+    flipped[at] ^= 1;
+    for (const std::string& bad : {flipped, good.substr(0, at), good + good.substr(at)}) {
+      const std::vector files{make("bad", bad)};
+      for (const Partition count : {1, 2, 5, 40}) {
+        ASSERT_THAT([&] { chunks_of(plan_splits(files, {.min_partitions = count})); },
+                    fails_with(path("bad")))
+            << "byte " << at << ", " << count << " splits";
+      }
+    }
+  }
+}
+
+TEST_F(Readers, ObjectFilesKnowTheirKindInEverySplit) {
+  const FileInfo file = make_objects({"one", "two"});
+  EXPECT_THAT([&] { chunks_of({{{file, 1, file.size}}}, "other"); },
+              fails_with("'kind', not 'other'"));
+}
+
+}  // namespace
+}  // namespace relight::io
