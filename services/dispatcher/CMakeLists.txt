@@ -1,4 +1,5 @@
-add_library(relight_dispatcher INTERFACE)
-target_include_directories(relight_dispatcher INTERFACE ..)
-target_link_libraries(relight_dispatcher INTERFACE relight_core relight_wire)
+relight_library(dispatcher
+  attempts.cpp dispatcher.cpp exclusion.cpp executors.cpp outbox.cpp outcomes.cpp placement.cpp
+  stages.cpp stragglers.cpp task_queue.cpp validate.cpp
+  LINK relight_core relight_wire)
 relight_add_subdirectory(services/dispatcher/shell)
