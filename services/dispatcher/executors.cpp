@@ -96,11 +96,8 @@ void lose(State& state, Executor& executor, const std::string& reason) {
   stop_watching(state, executor);
 
   const SessionId session = executor.session;
-  std::erase_if(state.apps, [session](auto& entry) {
-    App& app = entry.second;
-    app.executors.erase(session);
-    return app.unused();
-  });
+  for (auto& [id, app] : state.apps) app.executors.erase(session);
+  std::erase_if(state.apps, [](const auto& entry) { return entry.second.unused(); });
   state.executors_by_id.erase(executor.info.id);
   state.executors.erase(session);
 }

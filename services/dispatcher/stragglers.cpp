@@ -11,7 +11,7 @@ constexpr int stall_factor = 25;
 constexpr Duration shortest_stall = std::chrono::milliseconds{1};
 constexpr Duration shortest_speculation_interval = std::chrono::milliseconds{10};
 /// How long tasks that no planner has asked for may hold their slots.
-constexpr Duration claim_time = std::chrono::seconds{30};
+constexpr Duration claim_time = std::chrono::seconds{15};
 
 void copy_stragglers(State& state, TaskSet& set) {
   if (set.waiting > 0 || set.task_times.empty()) return;
