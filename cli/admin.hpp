@@ -40,6 +40,13 @@ class Admin {
 
   wire::StatusReplyT status() { return ask<wire::StatusReplyT>(wire::StatusRequestT{}); }
 
+  /// The JSON that answers a Query or a CancelJob. A refusal throws.
+  std::string answer(wire::Admin request) {
+    auto reply = ask<wire::AnswerT>(std::move(request));
+    if (!reply.error.empty()) throw Error(reply.error);
+    return std::move(reply.json);
+  }
+
  private:
   wire::Admin exchange(wire::Admin request);
 

@@ -2,7 +2,7 @@
 
 #include "relight/core/flags.hpp"
 
-/// Each function adds one subcommand, and is in the file of that name. A subcommand that throws
+/// Each function adds one subcommand. A subcommand that throws
 /// ends the program with its message and status 1.
 namespace relight::cli {
 
@@ -13,5 +13,9 @@ void add_status(Flags& root);
 void add_checkpoints(Flags& root);
 void add_detached(Flags& root);
 void add_keygen(Flags& root);
+void add_jobs(Flags& root);
+void add_cancel(Flags& root);
+void add_logs(Flags& root);
+void add_ui(Flags& root);
 
 }  // namespace relight::cli

@@ -11,6 +11,10 @@ int main(int argc, char** argv) {
   add_scale(flags);
   add_down(flags);
   add_status(flags);
+  add_jobs(flags);
+  add_cancel(flags);
+  add_logs(flags);
+  add_ui(flags);
   add_checkpoints(flags);
   add_detached(flags);
   add_keygen(flags);

@@ -34,4 +34,14 @@ std::string format_time(std::uint64_t millis_since_1970) {
                      fmt::localtime(static_cast<std::time_t>(millis_since_1970 / 1000)));
 }
 
+void print_lines(std::string_view prefix, std::string_view text) {
+  while (!text.empty()) {
+    std::string line{text.substr(0, text.find('\n'))};
+    text.remove_prefix(std::min(text.size(), line.size() + 1));
+    std::ranges::replace_if(
+        line, [](unsigned char c) { return c != '\t' && std::iscntrl(c) != 0; }, ' ');
+    fmt::print("{}{}\n", prefix, line);
+  }
+}
+
 }  // namespace relight::cli

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <nlohmann/json_fwd.hpp>
@@ -13,6 +14,9 @@ using Table = std::vector<std::vector<std::string>>;
 
 /// In aligned columns on standard output. Control characters in a cell are shown as spaces.
 void print_table(const Table& table);
+
+/// Users' text, line by line behind `prefix`. Control characters but tabs are shown as spaces.
+void print_lines(std::string_view prefix, std::string_view text);
 
 /// Indented, on standard output. Bytes that are not UTF-8 are replaced.
 void print_json(const nlohmann::json& value);

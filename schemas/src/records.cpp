@@ -6,5 +6,7 @@ namespace relight::wire {
 
 RELIGHT_WIRE_TABLE(ExecutorRecord);
 RELIGHT_WIRE_TABLE(BlockPage);
+RELIGHT_WIRE_TABLE(JobRecord);
+RELIGHT_WIRE_TABLE(AppRecord);
 
 }  // namespace relight::wire

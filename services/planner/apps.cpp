@@ -59,6 +59,7 @@ void open_app(State& state, SessionId session, wire::OpenAppT message) {
   for (auto& [id, job] : app.jobs) job.stated = false;
   state.sessions[session] = app.id;
   state.out.to_driver(session, state.size);
+  history_app_opened(state, app.id, message.name);
   state.out.log(log::Level::info,
                 fmt::format("application {} ({:?}) is connected", to_hex(app.id), message.name));
 }
@@ -76,6 +77,7 @@ void reconcile(State& state, App& app) {
   std::sort(unstated.begin(), unstated.end(), std::greater{});
   for (const NodeId id : unstated) release_node(state, app, id);
   app.reconciled = true;
+  history_app_reconciled(state, app);
   unsettle(state, app);
 }
 
@@ -95,6 +97,7 @@ void end_app(State& state, App& app, std::string_view why) {
   while (!app.jobs.empty()) abandon_job(state, app, app.jobs.begin()->second, why);
   for (auto& [node_id, node] : app.nodes) lose_node(state, app, node, why);
   erase_records(state, app);
+  history_app_ended(state, app);
   for (auto* orders : {&state.stages_to_stop, &state.nodes_to_drop}) {
     orders->erase(orders->lower_bound({id, 0}), orders->upper_bound({id, ~NodeId{0}}));
   }

@@ -26,7 +26,18 @@ void state_parts(Job& job, Partition partitions, const wire::SubmitJobT& message
   job.reads.insert(message.held_reads.begin(), message.held_reads.end());
 }
 
-void count_ending(State& state, wire::JobState how) {
+/// Lets the driver cut lineage at a dataset that was cached before it asked for that.
+void confirm_cached_inputs(State& state, const App& app, const Job& job) {
+  for (const NodeId id : job.cached_inputs) {
+    const Node* node = find(app.nodes, id);
+    if (node == nullptr || !node->complete() || node->definition.cut) continue;
+    state.out.to_driver(app.session, wire::NodeCachedT{.node = id});
+  }
+}
+
+void note_ending(State& state, const App& app, const Job& job, wire::JobState how,
+                 const std::string& error) {
+  history_job_ended(state, app, job, how, error);
   Counters& counters = state.counters;
   ++(how == wire::JobState::succeeded ? counters.jobs_succeeded
      : how == wire::JobState::failed  ? counters.jobs_failed
@@ -55,6 +66,7 @@ void submit_job(State& state, App& app, wire::SubmitJobT message) {
     job.number = message.number;
     job.priority = ++state.tick;
     job.submitted = state.now;
+    history_job_submitted(state, app, message);
     app.new_jobs.push_back(job.node);
     state.apps_to_schedule.insert(app.id);
     arm(state.timers.progress, state.now + progress_interval);
@@ -90,7 +102,10 @@ void offer_result(State& state, App& app, ExecutorId from, NodeId id, wire::Resu
     if (job->reads.insert(read).second) link_read(app, app.nodes.at(id), read);
   }
   job->parts[result.partition] = Part::delivered;
-  if (--job->missing == 0) advance_later(state, app, id);
+  if (--job->missing == 0) {
+    confirm_cached_inputs(state, app, *job);
+    advance_later(state, app, id);
+  }
   state.out.result(app.session, id, std::move(result));
 }
 
@@ -123,14 +138,14 @@ void fail_job(State& state, App& app, Job& job, wire::JobState how, std::string_
                                   how == wire::JobState::failed ? "failed" : "was cancelled", why);
   state.out.log(log::Level::warn, fmt::format("application {}: {:?}", to_hex(app.id), error));
   job.failure = {.node = job.node, .state = how, .error = std::move(error)};
-  count_ending(state, how);
+  note_ending(state, app, job, how, job.failure->error);
   leave_stages(state, app, job);
   if (job.stated) state.out.to_driver(app.session, *job.failure, job.failure->error.size());
 }
 
 void end_job(State& state, App& app, const wire::EndJobT& message) {
   if (Job* job = find(app.jobs, message.node)) {
-    if (!job->failure) count_ending(state, message.state);
+    if (!job->failure) note_ending(state, app, *job, message.state, message.error);
     leave_stages(state, app, *job);
     if (!job->result_holders.empty()) drop_node(state, {app.id, job->node});
     app.jobs.erase(message.node);

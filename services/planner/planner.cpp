@@ -72,6 +72,7 @@ struct FromDispatcherHandler {
     if (Executor* executor = find(state.executors, message.executor)) executor->load = message;
   }
   void operator()(wire::TaskOutputT& message) const {
+    history_output(state, message);
     const App* app = find(state.apps, message.app);
     if (app == nullptr) return;
     const std::size_t bytes = message.text.size();
@@ -107,6 +108,7 @@ Planner::Planner(Settings settings, Takeover takeover) : state_(std::make_unique
   // With the top bit clear, no set id wraps around to zero.
   state.incarnation = takeover.incarnation & (~std::uint64_t{0} >> 1);
   state.took_over = state.now = takeover.now;
+  state.history.takeover_us = takeover.wall_clock_us;
   load_records(state, takeover.records);
 }
 
@@ -179,11 +181,12 @@ Effects Planner::flush(Time now) {
   if (fires(timers.progress, now)) report_progress(state);
   if (fires(timers.cleanup, now) || !effects.to_dispatcher.empty()) send_cleanup(state);
   if (fires(timers.records, now)) write_records(state);
+  if (fires(timers.history, now)) write_history(state);
 
   // The inventories of the next session show what these orders would have removed.
   if (state.link == State::Link::down) effects.to_dispatcher.clear();
-  for (const auto& timer :
-       {timers.executor_wait, timers.app_expiry, timers.progress, timers.cleanup, timers.records}) {
+  for (const auto& timer : {timers.executor_wait, timers.app_expiry, timers.progress,
+                            timers.cleanup, timers.records, timers.history}) {
     if (timer) arm(effects.wake_at, *timer);
   }
   return std::exchange(effects, {});
@@ -195,6 +198,11 @@ std::vector<wire::ExecutorInfoT> Planner::executors() const {
     if (executor.joined) joined.push_back(executor.info);
   }
   return joined;
+}
+
+State& Planner::state(Time now) {
+  state_->now = now;
+  return *state_;
 }
 
 Counters Planner::counters() const {

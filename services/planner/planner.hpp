@@ -156,7 +156,7 @@ class Planner {
   void validate() const;
 
   /// For the views of the web page and the command.
-  State& state() { return *state_; }
+  State& state(Time now);
 
  private:
   std::unique_ptr<State> state_;

@@ -56,11 +56,14 @@ wire::JobProgressT progress_of(const State& state, const App& app, const Job& jo
 
 void report_progress(State& state) {
   const std::uint64_t outstanding = outstanding_tasks(state);
-  for (const auto& [app_id, app] : state.apps) {
-    for (const auto& [id, job] : app.jobs) {
+  for (auto& [app_id, app] : state.apps) {
+    for (auto& [id, job] : app.jobs) {
       arm(state.timers.progress, state.now + progress_interval);
       if (job.failure || !app.reconciled || state.now - job.submitted < quiet_start) continue;
-      state.out.to_driver(app.session, progress_of(state, app, job, outstanding));
+      wire::JobProgressT progress = progress_of(state, app, job, outstanding);
+      job.notice = progress.notice;
+      if (std::exchange(job.done, progress.done) != progress.done) record_job(state, {app_id, id});
+      state.out.to_driver(app.session, std::move(progress));
     }
   }
 }

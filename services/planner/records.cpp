@@ -63,6 +63,8 @@ void load_records(State& state, const std::vector<Record>& records) {
         load_executor(state, record);
       } else if (record.key.starts_with(blocks_key_prefix)) {
         load_page(state, record);
+      } else {
+        load_history(state, record);
       }
     } catch (const wire::Malformed& error) {
       state.out.log(log::Level::warn, fmt::format("deleting field {:?} of Redis key {:?}: {}",
@@ -70,6 +72,7 @@ void load_records(State& state, const std::vector<Record>& records) {
       state.out.effects.writes.push_back({record.key, record.field, std::nullopt});
     }
   }
+  finish_loading_history(state);
 }
 
 void record_page(State& state, App& app, Page page) {
@@ -88,7 +91,10 @@ void record_everything(State& state) {
   for (auto& [id, app] : state.apps) {
     for (const Page page : app.recorded_pages) record_page(state, app, page);
   }
+  for (const auto& [key, job] : state.history.jobs) record_job(state, key);
+  for (const auto& [id, app] : state.history.apps) record_app(state, id);
   arm(state.timers.records, state.now);
+  arm(state.timers.history, state.now);
 }
 
 void erase_records(State& state, const App& app) {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include <fmt/format.h>
@@ -30,32 +31,41 @@ std::string beyond_recovery_error(const Node& node) {
       lost, describe(node), node.loss.empty() ? "" : " because ", node.loss);
 }
 
+/// Works out what a stage that no other job needs must wait for. Returns false if the job failed.
+bool find_parents(State& state, App& app, Job& job, NodeId id, bool is_new_job) {
+  Stage& stage = app.stages.at(id);
+  const Pipeline pipeline = cut_stage(state, app, id);
+  if (is_new_job) log_job(state, app, job, pipeline);
+  history_stage_cut(state, app, job, stage, pipeline);
+  app.stages_to_advance.insert(id);
+  stage.awaited.clear();
+  if (missing_tasks(app, id) == 0) return true;
+  if (pipeline.beyond_recovery != nullptr) {
+    history_stage_needed(state, app, job, stage);
+    fail_stage(state, app, id, "cannot run: " + beyond_recovery_error(*pipeline.beyond_recovery));
+    return false;
+  }
+  stage.awaited.insert(pipeline.missing_parents.begin(), pipeline.missing_parents.end());
+  for (const Node* node : pipeline.nodes) {
+    if (node->definition.cached && node->complete()) job.cached_inputs.insert(node->id());
+  }
+  return true;
+}
+
 /// Walks from the job's final stage through missing parents, and makes the job need them all.
 void plan_job(State& state, App& app, Job& job) {
   std::vector<std::pair<NodeId, NodeId>> to_visit{{job.node, 0}};
   while (!to_visit.empty()) {
     const auto [id, child] = to_visit.back();
     to_visit.pop_back();
-    const bool first_of_job = job.stages.empty();
-    if (!first_of_job && missing_tasks(app, id) == 0) continue;
+    const bool is_new_job = job.stages.empty();
+    if (!is_new_job && missing_tasks(app, id) == 0) continue;
     Stage& stage = app.stages[id];
     if (child != 0) stage.children.insert(child);
     if (!stage.jobs.insert(job.node).second) continue;
     if (job.stages.insert(id).second) ++stage.users;
-    if (stage.jobs.size() == 1) {
-      const Pipeline pipeline = cut_stage(state, app, id);
-      if (first_of_job) log_job(state, app, job, pipeline);
-      app.stages_to_advance.insert(id);
-      stage.awaited.clear();
-      if (missing_tasks(app, id) == 0) continue;
-      if (pipeline.beyond_recovery != nullptr) {
-        fail_job(state, app, job, wire::JobState::failed,
-                 fmt::format("stage {} cannot run: {}", describe(*pipeline.nodes.back()),
-                             beyond_recovery_error(*pipeline.beyond_recovery)));
-        return;
-      }
-      stage.awaited.insert(pipeline.missing_parents.begin(), pipeline.missing_parents.end());
-    }
+    if (stage.jobs.size() == 1 && !find_parents(state, app, job, id, is_new_job)) return;
+    history_stage_needed(state, app, job, stage);
     for (const NodeId parent : stage.awaited) to_visit.emplace_back(parent, id);
   }
 }
@@ -129,6 +139,10 @@ Partition missing_tasks(const App& app, NodeId stage) {
 
 void fail_stage(State& state, App& app, NodeId stage, const std::string& error) {
   const std::string text = fmt::format("stage {} {}", describe(app.nodes.at(stage)), error);
+  if (const StageSummary& summary = app.stages.at(stage).summary) {
+    summary->state = wire::StageState::failed;
+    summary->done = summary->tasks - std::min(summary->tasks, missing_tasks(app, stage));
+  }
   for (const NodeId job : std::set{app.stages.at(stage).jobs}) {
     fail_job(state, app, app.jobs.at(job), wire::JobState::failed, text);
   }

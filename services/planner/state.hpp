@@ -11,6 +11,7 @@
 
 #include <boost/unordered/unordered_flat_set.hpp>
 
+#include "planner/history.hpp"
 #include "planner/outbox.hpp"
 #include "planner/planner.hpp"
 
@@ -118,6 +119,9 @@ struct Stage {
   std::uint32_t fruitless = 0;
   std::uint32_t setbacks = 0;
   Partition fewest_missing = ~Partition{0};
+
+  /// Null if the history has no room for it.
+  StageSummary summary;
 };
 
 struct Job {
@@ -141,6 +145,11 @@ struct Job {
 
   /// Every stage that it has needed.
   std::set<NodeId> stages;
+  /// The datasets that were wholly cached when a stage of it was cut.
+  std::set<NodeId> cached_inputs;
+  /// Its progress, as the driver last heard it.
+  std::uint64_t done = 0;
+  std::string notice;
   std::optional<wire::JobFailedT> failure;
 };
 
@@ -230,6 +239,7 @@ struct State {
   Tick tick = 0;
   Outbox out;
   Counters counters;
+  History history;
 
   /// Zero for a session that has yet to open its application.
   std::unordered_map<SessionId, AppId> sessions;
@@ -260,6 +270,7 @@ struct State {
     std::optional<Time> progress;
     std::optional<Time> cleanup;
     std::optional<Time> records;
+    std::optional<Time> history;
   };
   Timers timers;
 };

@@ -159,7 +159,35 @@ inline constexpr Duration progress_interval = std::chrono::milliseconds{250};
 
 void report_progress(State& state);
 
-// records.cpp: what is kept in Redis.
+// history.cpp
+
+std::uint64_t wall_clock_us(const State& state);
+void history_app_opened(State& state, AppId id, const std::string& name);
+void history_app_reconciled(State& state, const App& app);
+void history_app_ended(State& state, const App& app);
+void history_output(State& state, const wire::TaskOutputT& output);
+void history_job_submitted(State& state, const App& app, const wire::SubmitJobT& message);
+void history_stage_cut(State& state, const App& app, const Job& job, Stage& stage,
+                       const Pipeline& pipeline);
+void history_stage_needed(State& state, const App& app, const Job& job, const Stage& stage);
+void history_job_ended(State& state, const App& app, const Job& job, wire::JobState how,
+                       const std::string& error);
+/// Brings the states of a running job's stages up to date; nothing else does.
+void refresh_history(const State& state, JobHistory& job);
+/// Queues it to be forgotten, and forgets the oldest if there are too many.
+void file_ended_job(State& state, const NodeKey& key);
+void file_ended_app(State& state, AppId id);
+
+// history_records.cpp
+
+/// Ignores a record that is no part of the history.
+void load_history(State& state, const Record& record);
+void finish_loading_history(State& state);
+void record_job(State& state, const NodeKey& key);
+void record_app(State& state, AppId id);
+void write_history(State& state);
+
+// records.cpp: the blocks and executors that are kept in Redis.
 
 void load_records(State& state, const std::vector<Record>& records);
 void record_page(State& state, App& app, Page page);

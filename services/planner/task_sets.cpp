@@ -93,6 +93,8 @@ void submit_set(State& state, App& app, const Node& node, Stage& stage) {
   stage.set = set.set;
   stage.started = true;
   ++stage.sets;
+  if (stage.summary)
+    summarise_set(*stage.summary, wall_clock_us(state), stage.attempt.tasks, stage.reason);
   ++state.counters.stages_submitted;
   if (!stage.reason.empty()) {
     ++state.counters.stages_resubmitted;
@@ -180,6 +182,10 @@ void run_stage(State& state, App& app, NodeId id) {
 void tasks_ended(State& state, wire::TasksEndedT message) {
   App* app = find(state.apps, message.stage.app);
   if (app == nullptr || !state.executors.contains(message.executor)) return;
+  if (const Stage* stage = find(app->stages, message.stage.node);
+      stage != nullptr && stage->summary) {
+    summarise_tasks(*stage->summary, wall_clock_us(state), message);
+  }
   for (wire::OutcomeT& outcome : message.outcomes) {
     for (wire::BlockInfoT& block : outcome.blocks) {
       if (block.id.app == app->id) offer_block(state, *app, message.executor, std::move(block));

@@ -2,11 +2,19 @@
 
 #include <cstdlib>
 
+#include "relight/bus/address.hpp"
+#include "relight/bus/client.hpp"
+#include "web/api.hpp"
+#include "web/site.hpp"
+
 namespace relight::planner {
 namespace {
 
-wire::StatusReplyT status(const Planner& planner, const state::Lease& lease) {
-  wire::StatusReplyT reply;
+constexpr Duration web_patience = std::chrono::seconds{3};
+
+wire::StatusReplyT status(const Planner& planner, const state::Lease& lease,
+                          const std::string& web_token) {
+  wire::StatusReplyT reply{.web_token = web_token};
   for (const state::Member& member : lease.members()) {
     reply.services.push_back({.role = member.role,
                               .id = std::strtoull(member.id.c_str(), nullptr, 16),
@@ -22,9 +30,34 @@ wire::StatusReplyT status(const Planner& planner, const state::Lease& lease) {
 
 }  // namespace
 
-wire::Admin answer(const wire::Admin& request, Planner& planner, const state::Lease& lease) {
-  if (std::holds_alternative<wire::StatusRequestT>(request)) return status(planner, lease);
+wire::Admin answer(const wire::Admin& request, Planner& planner, const state::Lease& lease,
+                   const std::string& web_token) {
+  if (std::holds_alternative<wire::StatusRequestT>(request))
+    return status(planner, lease, web_token);
+  try {
+    if (const auto* query = std::get_if<wire::QueryT>(&request)) {
+      return wire::AnswerT{.json = web::query(planner, query->path, Clock::now())};
+    }
+    if (const auto* cancel = std::get_if<wire::CancelJobT>(&request)) {
+      return wire::AnswerT{.json = web::cancel(planner, cancel->job, Clock::now())};
+    }
+  } catch (const Error& error) {
+    return wire::AnswerT{.error = error.what()};
+  }
   throw wire::Malformed("not a request that the planner knows");
+}
+
+void serve_web(replica::Replica& replica, const std::string& web_token) {
+  const auto ask = [address = bus::advertised_address(replica.listener().address(),
+                                                      replica.settings().advertise),
+                    options = replica.network_options()](const std::string& path) {
+    bus::Client client{address, bus::Channel::admin, options, web_patience};
+    const std::string request = wire::encode<wire::Admin>({wire::QueryT{.path = path}});
+    return std::get<wire::AnswerT>(wire::decode<wire::Admin>(client.request(request)).at(0));
+  };
+  replica.service().serve([web_token, ask](const metrics::Request& request) {
+    return web::respond(request, web_token, ask);
+  });
 }
 
 }  // namespace relight::planner

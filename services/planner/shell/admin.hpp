@@ -1,12 +1,18 @@
 #pragma once
 
 #include "planner/planner.hpp"
+#include "relight/replica/replica.hpp"
 #include "relight/state/lease.hpp"
 #include "relight/wire/admin.hpp"
 
 namespace relight::planner {
 
 /// The reply to one request of the command. Throws wire::Malformed if it is no request.
-wire::Admin answer(const wire::Admin& request, Planner& planner, const state::Lease& lease);
+wire::Admin answer(const wire::Admin& request, Planner& planner, const state::Lease& lease,
+                   const std::string& web_token);
+
+/// Serves the web page and its API. Each query goes the way of the command's, so that a standby
+/// answers it too.
+void serve_web(replica::Replica& replica, const std::string& web_token);
 
 }  // namespace relight::planner

@@ -20,6 +20,7 @@ struct Shell {
   Gateway& gateway;
   Settings settings;
   std::string dispatcher_addresses;
+  std::string web_token;
   Metrics metrics{replica.service().registry()};
 };
 

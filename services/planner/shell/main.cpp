@@ -1,7 +1,9 @@
+#include "admin.hpp"
 #include "gateway.hpp"
 #include "leader.hpp"
 #include "relay.hpp"
 #include "relight/bus/address.hpp"
+#include "web/site.hpp"
 
 namespace relight::planner {
 namespace {
@@ -38,7 +40,8 @@ void serve(int argc, char** argv) {
                   bulk_listen.empty() ? default_bulk_address(settings.listen) : bulk_listen,
                   blob_cache_bytes};
   core.bulk_address = bus::advertised_address(gateway.address(), settings.advertise);
-  Shell shell{replica, gateway, core, dispatcher};
+  Shell shell{replica, gateway, core, dispatcher, web::make_token(replica.network_options().key)};
+  serve_web(replica, shell.web_token);
 
   replica.run([&](const state::Leader& leader) -> std::unique_ptr<replica::Term> {
     if (leader.self) return std::make_unique<Leader>(shell, leader.epoch);

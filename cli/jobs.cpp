@@ -1,0 +1,147 @@
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "admin.hpp"
+#include "commands.hpp"
+#include "table.hpp"
+
+namespace relight::cli {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::size_t short_app_id = 8;
+
+std::string short_job_id(const json& job) {
+  return fmt::format("{}-{}", job.value("app", "").substr(0, short_app_id),
+                     job.value("number", 0U));
+}
+
+std::string time_between(const json& from_us, const json& to_us) {
+  if (from_us.is_null()) return "";
+  const auto micros = to_us.get<std::int64_t>() - from_us.get<std::int64_t>();
+  return format_duration(std::chrono::microseconds{std::max<std::int64_t>(micros, 0)});
+}
+
+std::string time_taken(const json& work, const char* start, const json& now_us) {
+  return time_between(work.at(start), work.at("ended_us").is_null() ? now_us : work.at("ended_us"));
+}
+
+std::string tasks_done(const json& work) {
+  return fmt::format("{}/{}", work.at("done").dump(), work.at("tasks").dump());
+}
+
+std::string operation(const json& work) {
+  const std::string site = work.value("call_site", "");
+  return work.value("name", "") + (site.empty() ? "" : " at " + site);
+}
+
+void print_job_table(const json& jobs, const json& now_us) {
+  Table table{{"JOB", "APPLICATION", "STATE", "TASKS", "TOOK", "AGE", "ACTION", "DESCRIPTION"}};
+  for (const json& job : jobs) {
+    table.push_back({short_job_id(job), job.at("app_name"), job.at("state"), tasks_done(job),
+                     time_taken(job, "submitted_us", now_us),
+                     time_between(job.at("submitted_us"), now_us), operation(job),
+                     job.at("description")});
+  }
+  print_table(table);
+  for (const json& job : jobs) {
+    const std::string note = job.value(job.at("state") == "failed" ? "error" : "notice", "");
+    if (note.empty()) continue;
+    fmt::print("\n{}:\n", short_job_id(job));
+    print_lines("  ", note);
+  }
+}
+
+void print_stage_table(const json& job) {
+  Table table{{"STAGE", "STATE", "TASKS", "TOOK", "MEDIAN TASK", "SLOWEST", "SHUFFLED", "SPILLED",
+               "OPERATION", "RESUBMITTED BECAUSE"}};
+  for (const json& stage : job.at("stages")) {
+    const json& metrics = stage.at("metrics");
+    const auto task_time = [&](const char* quantile) {
+      const json& micros = metrics.at("duration_us").at(quantile);
+      return micros == 0 ? "" : time_between(0, micros);
+    };
+    const auto total = [&](const char* measure) {
+      const std::uint64_t bytes = metrics.at(measure).at("total");
+      return bytes == 0 ? "" : format_bytes(bytes);
+    };
+    const json& attempts = stage.at("attempts");
+    table.push_back({stage.at("id").dump(), stage.at("state"), tasks_done(stage),
+                     time_taken(stage, "started_us", job.at("now_us")), task_time("median"),
+                     task_time("max"), total("shuffle_written_bytes"), total("spilled_bytes"),
+                     operation(stage),
+                     attempts.empty() ? "" : attempts.back().value("reason", "")});
+  }
+  print_table(table);
+}
+
+void show_jobs(const Target& target, const std::string& job, bool as_json) {
+  const json answer = json::parse(
+      Admin(target).answer(wire::QueryT{.path = job.empty() ? "/api/jobs" : "/api/jobs/" + job}));
+  if (as_json) {
+    fmt::print("{}\n", answer.dump(2));
+  } else if (job.empty()) {
+    print_job_table(answer.at("jobs"), answer.at("now_us"));
+  } else {
+    print_job_table(json::array({answer}), answer.at("now_us"));
+    fmt::print("\n");
+    print_stage_table(answer);
+  }
+}
+
+void show_logs(const Target& target, const std::string& app, bool as_json) {
+  const json answer = json::parse(Admin(target).answer(wire::QueryT{.path = "/api/logs/" + app}));
+  if (as_json) {
+    fmt::print("{}\n", answer.dump(2));
+    return;
+  }
+  if (answer.at("output_omitted")) fmt::print(stderr, "Earlier output is no longer kept.\n");
+  for (const json& output : answer.at("output")) {
+    const std::string label = fmt::format("[stage {} task {}] ", output.value("stage", 0U),
+                                          output.value("partition", 0U));
+    if (const auto dropped = output.value("dropped_lines", 0U); dropped > 0) {
+      fmt::print("{}({} lines came too fast, and were left out)\n", label, dropped);
+    }
+    print_lines(label, output.value("text", ""));
+  }
+}
+
+}  // namespace
+
+void add_jobs(Flags& root) {
+  static Target target;
+  static std::string job;
+  static bool as_json = false;
+  Flags flags = root.command("jobs", "List running and recent jobs, or show the stages of one",
+                             [] { show_jobs(target, job, as_json); });
+  flags.argument("job", job, "A job, as the list names it", false);
+  flags.toggle("json", as_json, "Print JSON");
+  target.add_flags(flags);
+}
+
+void add_cancel(Flags& root) {
+  static Target target;
+  static std::string job;
+  static bool as_json = false;
+  Flags flags = root.command("cancel", "Cancel a running job", [] {
+    const json answer = json::parse(Admin(target).answer(wire::CancelJobT{.job = job}));
+    fmt::print("{}\n", as_json ? answer.dump(2) : "cancelled job " + answer.value("id", ""));
+  });
+  flags.argument("job", job, "The job, as `relight jobs` names it");
+  flags.toggle("json", as_json, "Print JSON");
+  target.add_flags(flags);
+}
+
+void add_logs(Flags& root) {
+  static Target target;
+  static std::string app;
+  static bool as_json = false;
+  Flags flags = root.command("logs", "Show what the tasks of an application printed",
+                             [] { show_logs(target, app, as_json); });
+  flags.argument("app", app, "The application's name, the start of its id, or one of its jobs");
+  flags.toggle("json", as_json, "Print JSON");
+  target.add_flags(flags);
+}
+
+}  // namespace relight::cli

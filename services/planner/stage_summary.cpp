@@ -1,0 +1,111 @@
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "planner/history.hpp"
+#include "relight/core/hash.hpp"
+
+namespace relight::planner {
+namespace {
+
+constexpr std::size_t most_samples = 512;
+constexpr std::size_t most_slowest = 5;
+constexpr std::size_t most_errors = 8;
+constexpr std::size_t most_attempts = 16;
+constexpr std::size_t most_shares = 1024;
+
+/// When the list is full, its first half stays and the rest are the latest.
+template <class Item>
+void keep_first_and_latest(std::vector<Item>& items, Item item, std::size_t most) {
+  if (items.size() >= most) items.erase(items.begin() + most / 2);
+  items.push_back(std::move(item));
+}
+
+template <class Fold>
+void fold_metrics(wire::TaskMetrics& into, const wire::TaskMetrics& task, Fold fold) {
+  into = {0,
+          fold(into.duration_us(), task.duration_us()),
+          fold(into.input_bytes(), task.input_bytes()),
+          fold(into.shuffle_read_bytes(), task.shuffle_read_bytes()),
+          fold(into.shuffle_written_bytes(), task.shuffle_written_bytes()),
+          fold(into.spilled_bytes(), task.spilled_bytes())};
+}
+
+void add_success(wire::StageRecordT& stage, const wire::TaskSample& task) {
+  if (stage.succeeded++ == 0) stage.least = task.metrics();
+  fold_metrics(stage.total, task.metrics(), std::plus{});
+  fold_metrics(stage.least, task.metrics(), [](auto a, auto b) { return std::min(a, b); });
+  fold_metrics(stage.most, task.metrics(), [](auto a, auto b) { return std::max(a, b); });
+
+  const auto slower = [](const wire::TaskSample& a, const wire::TaskSample& b) {
+    return a.metrics().duration_us() > b.metrics().duration_us();
+  };
+  auto& slowest = stage.slowest;
+  if (slowest.size() >= most_slowest) {
+    if (!slower(task, slowest.back())) return;
+    slowest.pop_back();
+  }
+  slowest.insert(std::upper_bound(slowest.begin(), slowest.end(), task, slower), task);
+}
+
+/// Reservoir sampling: each task that has ended is equally likely to be in the sample.
+void add_sample(wire::StageRecordT& stage, const wire::TaskSample& task) {
+  ++stage.ended;
+  if (stage.sample.size() < most_samples) {
+    stage.sample.push_back(task);
+  } else if (const std::uint64_t place = mix(stage.ended) % stage.ended; place < most_samples) {
+    stage.sample[place] = task;
+  }
+}
+
+void add_share(wire::StageRecordT& stage, const wire::TaskSample& task) {
+  const std::uint64_t start = task.metrics().started_us();
+  const std::uint64_t duration = task.metrics().duration_us();
+  auto share = std::partition_point(stage.shares.begin(), stage.shares.end(),
+                                    [&](const auto& s) { return s.executor() < task.executor(); });
+  if (share == stage.shares.end() || share->executor() != task.executor()) {
+    if (stage.shares.size() >= most_shares) return;
+    share = stage.shares.insert(share, {task.executor(), 0, 0, start, start});
+  }
+  *share = {task.executor(), share->tasks() + 1, share->busy_us() + duration,
+            std::min(share->first_us(), start), std::max(share->last_us(), start + duration)};
+}
+
+}  // namespace
+
+void summarise_set(wire::StageRecordT& stage, std::uint64_t now_us, Partition tasks,
+                   const std::string& reason) {
+  if (stage.started_us == 0) stage.started_us = now_us;
+  if (!reason.empty()) ++stage.resubmissions;
+  keep_first_and_latest(stage.attempts, {.submitted_us = now_us, .tasks = tasks, .reason = reason},
+                        most_attempts);
+}
+
+void summarise_tasks(wire::StageRecordT& stage, std::uint64_t now_us,
+                     const wire::TasksEndedT& report) {
+  for (const wire::OutcomeT& outcome : report.outcomes) {
+    if (outcome.status == wire::TaskStatus::returned) continue;
+    const wire::TaskSample task{report.executor, outcome.partition, outcome.attempt, outcome.status,
+                                outcome.metrics};
+    stage.ended_us = now_us;
+    add_sample(stage, task);
+    if (outcome.metrics.started_us() != 0) add_share(stage, task);
+    if (outcome.status == wire::TaskStatus::succeeded) {
+      add_success(stage, task);
+    } else if (outcome.status != wire::TaskStatus::killed) {
+      ++stage.failed;
+      keep_first_and_latest(stage.errors, {.task = task, .error = outcome.error}, most_errors);
+    }
+  }
+}
+
+std::size_t summary_bytes(const wire::StageRecordT& stage) {
+  std::size_t bytes = sizeof stage + stage.steps.size() * sizeof(wire::StageStepT) +
+                      (stage.sample.size() + stage.slowest.size()) * sizeof(wire::TaskSample) +
+                      stage.shares.size() * sizeof(wire::ExecutorShare);
+  for (const auto& error : stage.errors) bytes += sizeof error + error.error.size();
+  for (const auto& attempt : stage.attempts) bytes += sizeof attempt + attempt.reason.size();
+  return bytes;
+}
+
+}  // namespace relight::planner

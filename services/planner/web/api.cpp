@@ -1,0 +1,353 @@
+#include "web/api.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include "planner/steps.hpp"
+
+namespace relight::planner::web {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using wire::JobOutcome;
+
+constexpr std::size_t most_listed = 1000;
+constexpr std::size_t most_listed_error_bytes = 4 * KiB;
+
+Json time_json(std::uint64_t micros) { return micros == 0 ? Json{} : Json(micros); }
+
+std::string job_id(const wire::JobRecordT& job) {
+  return fmt::format("{:016x}-{}", job.app, job.number);
+}
+
+// Stages.
+
+struct Measure {
+  const char* name;
+  std::uint64_t (wire::TaskMetrics::*of)() const;
+};
+constexpr Measure measures[] = {
+    {"duration_us", &wire::TaskMetrics::duration_us},
+    {"input_bytes", &wire::TaskMetrics::input_bytes},
+    {"shuffle_read_bytes", &wire::TaskMetrics::shuffle_read_bytes},
+    {"shuffle_written_bytes", &wire::TaskMetrics::shuffle_written_bytes},
+    {"spilled_bytes", &wire::TaskMetrics::spilled_bytes}};
+
+Json task_json(const wire::TaskSample& task) {
+  Json json{{"partition", task.partition()},
+            {"attempt", task.attempt()},
+            {"executor", to_hex(task.executor())},
+            {"status", wire::EnumNameTaskStatus(task.status())},
+            {"started_us", time_json(task.metrics().started_us())}};
+  for (const Measure& measure : measures) json[measure.name] = (task.metrics().*measure.of)();
+  return json;
+}
+
+Json quantiles_json(const wire::StageRecordT& stage, const Measure& measure) {
+  std::vector<std::uint64_t> values;
+  for (const wire::TaskSample& task : stage.sample) {
+    if (task.status() == wire::TaskStatus::succeeded)
+      values.push_back((task.metrics().*measure.of)());
+  }
+  std::sort(values.begin(), values.end());
+  const auto at = [&](std::size_t percent) {
+    return values.empty() ? 0 : values[(values.size() * percent + 99) / 100 - 1];
+  };
+  return {{"min", (stage.least.*measure.of)()},
+          {"p25", at(25)},
+          {"median", at(50)},
+          {"p75", at(75)},
+          {"p95", at(95)},
+          {"max", (stage.most.*measure.of)()},
+          {"total", (stage.total.*measure.of)()}};
+}
+
+template <class Items, class Convert>
+Json array_of(const Items& items, Convert convert) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(convert(item));
+  return array;
+}
+
+Json stage_json(const wire::StageRecordT& stage) {
+  const bool over =
+      stage.state != wire::StageState::running && stage.state != wire::StageState::waiting;
+  Json json{{"id", stage.node},
+            {"state", wire::EnumNameStageState(stage.state)},
+            {"name", stage.steps.empty() ? "" : stage.steps.back().name},
+            {"call_site", stage.steps.empty() ? "" : stage.steps.back().call_site}};
+  json["steps"] = array_of(stage.steps, [](const wire::StageStepT& step) -> Json {
+    return {{"name", step.name}, {"call_site", step.call_site}, {"cached", step.cached}};
+  });
+  json["steps_omitted"] = stage.steps_omitted;
+  json["parents"] = stage.parents;
+  json["tasks"] = stage.tasks;
+  json["done"] = stage.done;
+  json["failed_attempts"] = stage.failed;
+  json["started_us"] = time_json(stage.started_us);
+  json["ended_us"] = time_json(over ? std::max(stage.started_us, stage.ended_us) : 0);
+  json["resubmissions"] = stage.resubmissions;
+  json["attempts"] = array_of(stage.attempts, [](const wire::StageAttemptT& set) -> Json {
+    return {{"submitted_us", set.submitted_us}, {"tasks", set.tasks}, {"reason", set.reason}};
+  });
+  for (const Measure& measure : measures)
+    json["metrics"][measure.name] = quantiles_json(stage, measure);
+  return json;
+}
+
+Json stage_detail_json(const wire::StageRecordT& stage) {
+  Json json = stage_json(stage);
+  json["ended_attempts"] = stage.ended;
+  json["sample"] = array_of(stage.sample, task_json);
+  json["slowest"] = array_of(stage.slowest, task_json);
+  json["errors"] = array_of(stage.errors, [](const wire::TaskErrorT& failure) {
+    Json task = task_json(failure.task);
+    task["error"] = failure.error;
+    return task;
+  });
+  json["executors"] = array_of(stage.shares, [](const wire::ExecutorShare& share) -> Json {
+    return {{"id", to_hex(share.executor())},
+            {"tasks", share.tasks()},
+            {"busy_us", share.busy_us()},
+            {"first_us", share.first_us()},
+            {"last_us", share.last_us()}};
+  });
+  return json;
+}
+
+// Jobs and applications.
+
+Json job_json(const State& state, JobHistory& job) {
+  refresh_history(state, job);
+  const wire::JobRecordT& record = job.record;
+  std::uint64_t tasks = 0;
+  std::uint64_t done = 0;
+  std::uint64_t resubmissions = 0;
+  for (const auto& [id, stage] : job.stages) {
+    if (stage->state == wire::StageState::skipped) continue;
+    tasks += stage->tasks;
+    done += stage->done;
+    resubmissions += stage->resubmissions;
+  }
+  const App* app = record.outcome == JobOutcome::running ? find(state.apps, record.app) : nullptr;
+  const Job* live = app != nullptr ? find(app->jobs, record.node) : nullptr;
+  return {{"id", job_id(record)},
+          {"app", to_hex(record.app)},
+          {"app_name", record.app_name},
+          {"number", record.number},
+          {"name", record.name},
+          {"call_site", record.call_site},
+          {"description", record.description},
+          {"group", record.group},
+          {"state", wire::EnumNameJobOutcome(record.outcome)},
+          {"submitted_us", record.submitted_us},
+          {"ended_us", time_json(record.ended_us)},
+          {"tasks", tasks},
+          {"done", done},
+          {"resubmissions", resubmissions},
+          {"notice", live != nullptr ? live->notice : ""},
+          {"error", record.error}};
+}
+
+Json job_detail_json(const State& state, JobHistory& job) {
+  Json json = job_json(state, job);
+  json["stages"] =
+      array_of(job.stages, [](const auto& entry) { return stage_json(*entry.second); });
+  json["stages_omitted"] = job.record.stages_omitted;
+  return json;
+}
+
+Json jobs_json(State& state) {
+  std::vector<JobHistory*> jobs;
+  for (auto& [key, job] : state.history.jobs) jobs.push_back(&job);
+  const auto rank = [](const JobHistory* job) {
+    return std::tuple{job->record.outcome == JobOutcome::running, job->record.submitted_us,
+                      job->record.number};
+  };
+  std::sort(jobs.begin(), jobs.end(), [&](auto* a, auto* b) { return rank(a) > rank(b); });
+  jobs.resize(std::min(jobs.size(), most_listed));
+  return {{"jobs", array_of(jobs, [&](JobHistory* job) {
+             Json json = job_json(state, *job);
+             const std::string& error = job->record.error;
+             constexpr std::size_t half = most_listed_error_bytes / 2;
+             if (error.size() > most_listed_error_bytes) {
+               json["error"] =
+                   error.substr(0, half) + "\n...\n" + error.substr(error.size() - half);
+             }
+             return json;
+           })}};
+}
+
+Json app_json(const State& state, const wire::AppRecordT& record) {
+  const App* app = find(state.apps, record.app);
+  const char* status = record.ended_us != 0                  ? "ended"
+                       : app != nullptr && app->session != 0 ? "running"
+                                                             : "disconnected";
+  return {{"id", to_hex(record.app)},
+          {"name", record.name},
+          {"state", status},
+          {"started_us", record.started_us},
+          {"ended_us", time_json(record.ended_us)},
+          {"jobs", record.jobs}};
+}
+
+Json apps_json(const State& state) {
+  std::vector<const wire::AppRecordT*> apps;
+  for (const auto& [id, app] : state.history.apps) apps.push_back(&app.record);
+  std::sort(apps.begin(), apps.end(), [](const auto* a, const auto* b) {
+    return std::pair{a->ended_us == 0, a->started_us} > std::pair{b->ended_us == 0, b->started_us};
+  });
+  return {{"apps", array_of(apps, [&](const auto* app) { return app_json(state, *app); })}};
+}
+
+Json logs_json(const State& state, const AppHistory& app) {
+  Json json = app_json(state, app.record);
+  json["output_omitted"] = app.record.output_omitted;
+  json["output"] = array_of(app.output, [](const wire::TaskOutputT& output) -> Json {
+    return {
+        {"executor", to_hex(output.executor)},   {"stage", output.node},
+        {"partition", output.partition},         {"stream", output.to_stderr ? "stderr" : "stdout"},
+        {"dropped_lines", output.dropped_lines}, {"text", output.text}};
+  });
+  return json;
+}
+
+// Executors.
+
+Json executor_json(const Executor& executor) {
+  const wire::ExecutorInfoT& info = executor.info;
+  return {{"id", to_hex(info.id)},
+          {"host", info.host},
+          {"pid", info.pid},
+          {"state", info.draining ? "draining" : "active"},
+          {"slots", info.slots},
+          {"memory_bytes", executor.load.memory_bytes},
+          {"memory_budget", info.memory_budget},
+          {"disk_bytes", executor.load.disk_bytes},
+          {"disk_budget", info.disk_budget},
+          {"cached_bytes", executor.load.cached_bytes},
+          {"blocks", executor.blocks.size()}};
+}
+
+Json executors_json(const State& state) {
+  Json executors = Json::array();
+  for (const auto& [id, executor] : state.executors) {
+    if (executor.joined) executors.push_back(executor_json(executor));
+  }
+  Json cached = Json::array();
+  for (const auto& [app_id, app] : state.apps) {
+    for (const auto& [id, node] : app.nodes) {
+      if (!node.definition.cached || node.known == 0 || cached.size() == most_listed) continue;
+      cached.push_back(Json{{"app", to_hex(app_id)},
+                            {"app_name", state.history.apps.at(app_id).record.name},
+                            {"id", id},
+                            {"name", node.definition.name},
+                            {"call_site", node.definition.call_site},
+                            {"partitions", node.partitions()},
+                            {"stored", node.stored},
+                            {"bytes", node.stored_bytes}});
+    }
+  }
+  return {{"executors", std::move(executors)}, {"cached", std::move(cached)}};
+}
+
+// What users call things.
+
+/// The latest of that name; or else by its id, the start of that, or the id of one of its jobs.
+const AppHistory& app_called(const State& state, std::string_view text) {
+  const std::string_view start = text.substr(0, text.find('-'));
+  const AppHistory* by_id = nullptr;
+  const AppHistory* by_name = nullptr;
+  int ids = 0;
+  for (const auto& [id, app] : state.history.apps) {
+    if (!start.empty() && to_hex(id).starts_with(start) && ++ids == 1) by_id = &app;
+    if (app.record.name == text &&
+        (by_name == nullptr || by_name->record.started_us < app.record.started_us)) {
+      by_name = &app;
+    }
+  }
+  if (by_name != nullptr) return *by_name;
+  if (ids == 1) return *by_id;
+  throw Error(fmt::format(ids == 0
+                              ? fmt::runtime("no recent application is called {:?}")
+                              : fmt::runtime("the ids of several applications start with {:?}"),
+                          text));
+}
+
+/// "APP-NUMBER", where APP may be shortened; or a bare number, for a job that is running.
+JobHistory& job_called(State& state, std::string_view text) {
+  const std::size_t dash = text.find('-');
+  const bool bare = dash == std::string_view::npos;
+  const std::string_view app = bare ? "" : text.substr(0, dash);
+  const std::string_view number = bare ? text : text.substr(dash + 1);
+  JobHistory* found = nullptr;
+  for (auto& [key, job] : state.history.jobs) {
+    if (std::to_string(job.record.number) != number || !to_hex(key.app).starts_with(app) ||
+        (bare && job.record.outcome != JobOutcome::running)) {
+      continue;
+    }
+    if (found != nullptr) {
+      throw Error(fmt::format("{:?} could be job {} or {}", text, job_id(found->record),
+                              job_id(job.record)));
+    }
+    found = &job;
+  }
+  if (found != nullptr) return *found;
+  throw Error(fmt::format("no {} job is called {:?}", bare ? "running" : "recent", text));
+}
+
+Json answer_at(State& state, std::string_view path) {
+  std::string_view rest = path;
+  const auto strip = [&](std::string_view prefix) {
+    const bool match = rest.starts_with(prefix);
+    if (match) rest.remove_prefix(prefix.size());
+    return match;
+  };
+  if (path == "/api/apps") return apps_json(state);
+  if (path == "/api/jobs") return jobs_json(state);
+  if (path == "/api/executors") return executors_json(state);
+  if (strip("/api/logs/")) return logs_json(state, app_called(state, rest));
+  if (strip("/api/jobs/")) {
+    const std::string_view name = rest.substr(0, rest.find('/'));
+    JobHistory& job = job_called(state, name);
+    strip(name);
+    if (rest.empty()) return job_detail_json(state, job);
+    refresh_history(state, job);
+    for (const auto& [id, stage] : job.stages) {
+      if (rest == fmt::format("/stages/{}", id)) return stage_detail_json(*stage);
+    }
+  }
+  throw Error(fmt::format("there is nothing at {:?}", path));
+}
+
+std::string finish(const State& state, Json json) {
+  json["now_us"] = wall_clock_us(state);
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace
+
+std::string query(Planner& planner, std::string_view path, Time now) {
+  State& state = planner.state(now);
+  return finish(state, answer_at(state, path));
+}
+
+std::string cancel(Planner& planner, std::string_view job, Time now) {
+  State& state = planner.state(now);
+  const wire::JobRecordT record = job_called(state, job).record;
+  if (record.outcome != JobOutcome::running) {
+    throw Error(fmt::format("job {} is not running: its state is {}", job_id(record),
+                            wire::EnumNameJobOutcome(record.outcome)));
+  }
+  App* app = find(state.apps, record.app);
+  Job* live = app != nullptr ? find(app->jobs, record.node) : nullptr;
+  if (live == nullptr) {
+    throw Error(fmt::format("the driver of job {} has yet to reconnect", job_id(record)));
+  }
+  fail_job(state, *app, *live, wire::JobState::cancelled, "someone ran `relight cancel`");
+  return finish(state, Json{{"id", job_id(record)}, {"state", "cancelled"}});
+}
+
+}  // namespace relight::planner::web

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "planner/planner.hpp"
+
+/// The planner as people see it. docs/web-api.md describes the answers.
+namespace relight::planner::web {
+
+/// The JSON at a path such as "/api/jobs". Throws an Error that says why if there is none.
+std::string query(Planner& planner, std::string_view path, Time now);
+
+/// Cancels the job that a user's text names, and returns it as JSON. Throws as query() does.
+std::string cancel(Planner& planner, std::string_view job, Time now);
+
+}  // namespace relight::planner::web

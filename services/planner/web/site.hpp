@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "relight/bus/key.hpp"
+#include "relight/metrics/service.hpp"
+#include "relight/wire/admin.hpp"
+
+namespace relight::planner::web {
+
+/// What the API asks for. It reveals nothing of the key, and is random if there is none.
+std::string make_token(const std::optional<bus::ClusterKey>& key);
+
+/// Gets the leader's answer for a path, or throws an Error.
+using AskLeader = std::function<wire::AnswerT(const std::string& path)>;
+
+/// Serves the page, which holds no data, to anyone, and the API to those who have the token.
+metrics::Response respond(const metrics::Request& request, const std::string& token,
+                          const AskLeader& ask);
+
+}  // namespace relight::planner::web

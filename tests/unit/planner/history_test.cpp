@@ -1,0 +1,116 @@
+#include <nlohmann/json.hpp>
+
+#include "harness.hpp"
+#include "web/api.hpp"
+
+namespace relight::planner {
+
+using nlohmann::json;
+
+class Views : public PlannerTest {
+ protected:
+  json get(const std::string& path) { return json::parse(web::query(*planner, path, now)); }
+  json job(int number) { return get("/api/jobs/0000-" + std::to_string(number)); }
+
+  std::vector<std::string> stage_states(int number) {
+    std::vector<std::string> states;
+    const json shown = job(number);
+    for (const json& stage : shown["stages"]) states.push_back(stage["state"]);
+    return states;
+  }
+
+  void run_job(NodeId dataset) {
+    const NodeId id = submit(dataset);
+    finish(id);
+    end(id);
+  }
+};
+
+TEST_F(Views, StagesWaitRunAreResubmittedAndAreSkippedLater) {
+  const NodeId maps = shuffle(source(3), 2);
+  const NodeId first = submit(maps);
+  EXPECT_THAT(stage_states(0), ElementsAre("running", "waiting"));
+  finish(maps);
+  EXPECT_THAT(stage_states(0), ElementsAre("done", "running"));
+  lose(2);
+  EXPECT_THAT(stage_states(0), ElementsAre("running", "waiting"));
+  const json stage = job(0)["stages"][0];
+  EXPECT_EQ(stage["done"], 2);
+  EXPECT_THAT(stage["attempts"][1].value("reason", ""), HasSubstr("was lost (killed)"));
+  finish(maps);
+  finish(first);
+  end(first);
+  run_job(maps);
+  EXPECT_THAT(stage_states(0), ElementsAre("done", "done"));
+  EXPECT_THAT(stage_states(1), ElementsAre("skipped", "done"));
+}
+
+TEST_F(Views, AFailedJobAndWhatTasksPrintedSurviveTheDriverAndAFailover) {
+  const NodeId maps = shuffle(source(2), 1);
+  submit(maps, {.description = "not UTF-8: \xff"});
+  hear(wire::TaskOutputT{.app = the_app, .text = "hello\n"});
+  end_set(maps, wire::SetEnd::aborted);
+  tell(wire::CloseAppT{});
+  wait(1s);
+  take_over();
+  EXPECT_EQ(job(0)["description"], "not UTF-8: \uFFFD");
+  EXPECT_THAT(job(0).value("error", ""), HasSubstr("no such file"));
+  EXPECT_THAT(stage_states(0), ElementsAre("failed", "stopped"));
+  EXPECT_EQ(get("/api/logs/test")["output"][0]["text"], "hello\n");
+}
+
+TEST_F(Views, AJobThatEndedDuringAFailoverHasAnUnknownOutcome) {
+  const NodeId input = source(1);
+  const NodeId ended = submit(input);
+  submit(input);
+  wait(1s);
+  take_over();
+  end(ended);
+  connect_dispatcher();
+  connect_driver();
+  EXPECT_EQ(job(0)["state"], "unknown");
+  EXPECT_EQ(job(1)["state"], "running");
+}
+
+TEST_F(Views, TheHistoryIsBoundedAndQuickJobsDoNotPushOutAFailure) {
+  const NodeId input = source(1);
+  end(submit(input), wire::JobState::failed);
+  for (int i = 0; i < 500; ++i) {
+    run_job(input);
+    hear(wire::TaskOutputT{.app = the_app, .text = std::string(KiB, 'x')});
+    wait(20ms);
+  }
+  wait(10s);
+  EXPECT_EQ(get("/api/jobs")["jobs"].size(), 200);
+  EXPECT_EQ(redis.at("planner:jobs").size(), 200);
+  EXPECT_EQ(job(0)["state"], "failed");
+  EXPECT_LT(redis.at("planner:apps").begin()->second.size(), 256 * KiB);
+}
+
+TEST_F(Views, AHugeStageHasASmallSummaryWithItsStraggler) {
+  constexpr Partition tasks = 100'000;
+  const NodeId id = submit(source(tasks));
+  wire::TasksEndedT report{.executor = 1, .stage = {the_app, id}};
+  for (Partition p = 0; p < tasks; ++p) {
+    report.outcomes.push_back(
+        {.partition = p, .metrics = {1, p == 77 ? 5'000'000 : p, 0, 0, 0, 0}});
+  }
+  hear(report);
+  const json stage = get("/api/jobs/0/stages/" + std::to_string(id));
+  EXPECT_LT(stage.dump().size(), 200 * KiB);
+  EXPECT_EQ(stage["slowest"][0]["partition"], 77);
+  EXPECT_EQ(stage["executors"][0]["tasks"], tasks);
+  EXPECT_NEAR(stage["metrics"]["duration_us"].value("median", 0), 50'000, 7'000);
+}
+
+TEST_F(Views, CancellingTellsTheDriverAndStopsTheTasks) {
+  const NodeId id = submit(source(1));
+  web::cancel(*planner, "0", now);
+  flush();
+  EXPECT_EQ(news<wire::JobFailedT>().at(0).state, wire::JobState::cancelled);
+  EXPECT_THAT(stopped(), ElementsAre(id));
+  EXPECT_THROW(web::cancel(*planner, "0000-0", now), Error);
+  EXPECT_THROW(web::cancel(*planner, "ffff-0", now), Error);
+}
+
+}  // namespace relight::planner
