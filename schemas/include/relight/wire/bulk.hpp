@@ -7,6 +7,6 @@
 
 namespace relight::wire {
 
-using Bulk = std::variant<ServeBlobsT, ReadBlobT, ReadBlockT, ChunkT>;
+using Bulk = std::variant<ServeBlobsT, ReadBlobT, ReadBlockT, ChunkT, ReadSectionsT, SectionsT, ReadBundleT>;
 
 }  // namespace relight::wire

@@ -1,0 +1,1 @@
+relight_library(blocks src/block.cpp src/bundle.cpp src/spool.cpp src/store.cpp LINK relight_core)

@@ -1,0 +1,142 @@
+#include "relight/blocks/block.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstring>
+#include <limits>
+
+#include "relight/core/hash.hpp"
+
+namespace relight::blocks {
+namespace {
+
+struct Footer {
+  std::uint64_t entries;
+  std::uint64_t guard;
+};
+
+std::uint64_t footer_guard(std::uint64_t entries, std::uint64_t block_bytes) {
+  return combine(entries, block_bytes);
+}
+
+std::uint32_t entry_guard(const IndexEntry& entry, std::uint64_t place) {
+  const std::uint64_t extent = std::uint64_t{entry.section} << 32 | entry.length;
+  return static_cast<std::uint32_t>(mix(mix(extent + (place << 32) + 1) + entry.offset));
+}
+
+template <class T>
+std::string_view bytes_of(std::span<const T> values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
+}
+
+class Index {
+ public:
+  explicit Index(std::string_view block) {
+    Footer footer{};
+    if (block.size() < sizeof footer) throw Corrupt("a block is cut short");
+    const std::size_t end = block.size() - sizeof footer;
+    std::memcpy(&footer, block.data() + end, sizeof footer);
+    if (footer.guard != footer_guard(footer.entries, block.size()) ||
+        footer.entries > end / sizeof(IndexEntry)) {
+      throw Corrupt("a block's footer is damaged");
+    }
+    size_ = footer.entries;
+    data_ = block.substr(0, end - (size_ * sizeof(IndexEntry)));
+  }
+
+  std::size_t size() const { return size_; }
+
+  /// The place of the first entry of this or a later section. It is right if the entries on either
+  /// side of it are intact.
+  std::size_t lower_bound(Partition section) const {
+    // Most blocks have one chunk for each section.
+    if (section < size_ && unchecked(section).section == section &&
+        (section == 0 || unchecked(section - 1).section < section)) {
+      return section;
+    }
+    std::size_t low = 0;
+    for (std::size_t high = size_; low < high;) {
+      const std::size_t middle = low + ((high - low) / 2);
+      if (unchecked(middle).section < section) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return low;
+  }
+
+  IndexEntry checked(std::size_t place) const {
+    const IndexEntry entry = unchecked(place);
+    if (entry.guard != entry_guard(entry, place) || entry.offset > data_.size() ||
+        entry.length > data_.size() - entry.offset) {
+      throw Corrupt("a block's index is damaged");
+    }
+    return entry;
+  }
+
+ private:
+  IndexEntry unchecked(std::size_t place) const {
+    IndexEntry entry;
+    std::memcpy(&entry, data_.data() + data_.size() + (place * sizeof entry), sizeof entry);
+    return entry;
+  }
+
+  std::string_view data_;
+  std::size_t size_;
+};
+
+}  // namespace
+
+bool Chunk::intact() const { return static_cast<std::uint32_t>(hash_bytes(bytes)) == checksum; }
+
+void BlockWriter::write(Partition section, std::string_view chunk) {
+  if (chunk.empty()) return;
+  if (chunk.size() > std::numeric_limits<std::int32_t>::max()) {
+    throw FatalError("a chunk of records is larger than 2 GiB");
+  }
+  const Digest hash = hash_bytes(chunk);
+  index_.push_back({.offset = spool_.size(),
+                    .section = section,
+                    .length = static_cast<std::uint32_t>(chunk.size()),
+                    .checksum = static_cast<std::uint32_t>(hash)});
+  digest_ = combine(digest_ + section, hash);
+  spool_.append(chunk);
+}
+
+Digest BlockWriter::finish(std::span<const Read> reads, bool as_file) {
+  if (!std::ranges::is_sorted(index_, {}, &IndexEntry::section)) {
+    std::ranges::stable_sort(index_, {}, &IndexEntry::section);
+  }
+  for (std::size_t place = 0; place < index_.size(); ++place) {
+    index_[place].guard = entry_guard(index_[place], place);
+  }
+  spool_.append(bytes_of<IndexEntry>(index_));
+  const Footer footer{index_.size(), footer_guard(index_.size(), spool_.size() + sizeof(Footer))};
+  spool_.append(bytes_of<Footer>({&footer, 1}));
+  spool_.finish(as_file);
+  return hash_bytes(bytes_of(reads), digest_);
+}
+
+std::vector<std::uint8_t> BlockWriter::section_sizes(Partition sections) const {
+  std::vector<std::uint64_t> sizes(sections);
+  for (const IndexEntry& entry : index_) sizes.at(entry.section) += entry.length;
+  std::vector<std::uint8_t> widths(sections);
+  std::ranges::transform(sizes, widths.begin(), [](auto size) { return std::bit_width(size); });
+  return widths;
+}
+
+void find_section(std::string_view block, Partition partition, Partition section,
+                  std::vector<Chunk>& chunks) {
+  const Index index{block};
+  std::size_t place = index.lower_bound(section);
+  if (place > 0) index.checked(place - 1);
+  for (; place < index.size(); ++place) {
+    const IndexEntry entry = index.checked(place);
+    if (entry.section != section) break;
+    chunks.push_back({partition, entry.checksum, block.substr(entry.offset, entry.length)});
+  }
+}
+
+}  // namespace relight::blocks

@@ -1,0 +1,64 @@
+#include "relight/blocks/spool.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "relight/core/error.hpp"
+#include "relight/core/ids.hpp"
+
+namespace relight::blocks {
+
+Spool::~Spool() {
+  if (in_file()) unlink(path_.c_str());
+}
+
+void Spool::append(std::string_view bytes) {
+  // Once there is a file, only small pieces are worth a copy to save a system call.
+  const bool worth_copying = !in_file() || bytes.size() < small_bytes / 8;
+  if (overflowed_ || (worth_copying && buffer_.size() + bytes.size() <= small_bytes)) {
+    buffer_.append(bytes);
+  } else {
+    write_out(bytes);
+  }
+}
+
+void Spool::finish(bool as_file) {
+  if (in_file() || as_file) write_out({});
+  if (in_file()) buffer_.shrink_to_fit();
+  file_ = {};
+}
+
+std::string_view Spool::bytes() {
+  if (in_file() && mapping_.bytes().empty()) mapping_ = MappedFile{path_};
+  return mapping_.bytes().empty() ? buffer_ : mapping_.bytes();
+}
+
+std::string Spool::release_file() { return std::exchange(path_, {}); }
+
+void Spool::write_out(std::string_view more) {
+  try {
+    if (!in_file()) {
+      std::string path = folder_ + "/" + to_hex(random_id());
+      file_ = open_file(path, O_WRONLY | O_CREAT | O_EXCL);
+      path_ = std::move(path);
+    }
+    write_all(file_.get(), buffer_, path_);
+    write_all(file_.get(), more, path_);
+    written_ += buffer_.size() + more.size();
+    buffer_.clear();
+  } catch (const Error&) {
+    if (on_error_ == OnError::fail) throw;
+    return_to_memory();
+    buffer_.append(more);
+  }
+}
+
+void Spool::return_to_memory() {
+  overflowed_ = true;
+  if (!in_file()) return;
+  buffer_.insert(0, MappedFile{path_}.bytes().substr(0, std::exchange(written_, 0)));
+  file_ = {};
+  unlink(release_file().c_str());
+}
+
+}  // namespace relight::blocks

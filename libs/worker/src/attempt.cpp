@@ -1,0 +1,340 @@
+#include "attempt.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include <boost/core/demangle.hpp>
+#include <cxxabi.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "checkpoint.hpp"
+#include "relight/blocks/bundle.hpp"
+#include "relight/core/hash.hpp"
+#include "relight/core/limits.hpp"
+
+namespace relight::worker {
+namespace {
+
+using wire::TaskStatus;
+
+/// The planner places reducers by section sizes only below this many sections.
+constexpr Partition most_sized_sections = 1000;
+/// The small blocks of one task go to files past this.
+constexpr std::uint64_t most_made_in_memory = 8 * MiB;
+
+class BlockOutput final : public Output {
+ public:
+  explicit BlockOutput(blocks::BlockWriter& writer) : writer_(writer) {}
+  void write(Partition section, std::string_view chunk) override { writer_.write(section, chunk); }
+
+ private:
+  blocks::BlockWriter& writer_;
+};
+
+class ResultOutput final : public Output {
+ public:
+  explicit ResultOutput(blocks::Spool& spool) : spool_(spool) {}
+  void write(Partition /*section*/, std::string_view chunk) override { spool_.append(chunk); }
+
+ private:
+  blocks::Spool& spool_;
+};
+
+wire::BlockContentT content_of(blocks::Spool& spool) {
+  if (spool.overflowed()) return {};
+  if (spool.in_file()) return {.path = spool.release_file()};
+  return {.bytes = spool.release_memory()};
+}
+
+std::string shortened(std::string error) {
+  constexpr std::size_t half = limits::error_bytes / 2;
+  if (error.size() > limits::error_bytes) error.replace(half, error.size() - (2 * half), " [...] ");
+  return error;
+}
+
+std::string type_of_current_exception() {
+  return boost::core::demangle(abi::__cxa_current_exception_type()->name());
+}
+
+}  // namespace
+
+/// Chunks of blocks, each checked just before it is used, which also brings it into the cache.
+class Attempt::ChunkInput final : public Input {
+ public:
+  ChunkInput(Attempt& attempt, NodeId node, ExecutorId holder)
+      : attempt_(attempt), node_(node), holder_(holder) {}
+
+  void add_block(std::string_view block, Partition partition) {
+    blocks::find_section(block, partition, 0, chunks_);
+  }
+
+  void add_fetched(wire::FetchedT& fetched) {
+    bundle_ = std::move(fetched.bundle);
+    blocks::unbundle(bundle_, chunks_);
+    for (const std::string& path : fetched.bundle_files) {
+      files_.emplace_back(path);
+      unlink(path.c_str());
+      blocks::unbundle(files_.back().bytes(), chunks_);
+    }
+    for (const wire::PlacedChunksT& placed : fetched.placed) add_placed(placed);
+    if (!std::ranges::is_sorted(chunks_, {}, &blocks::Chunk::partition)) {
+      std::ranges::stable_sort(chunks_, {}, &blocks::Chunk::partition);
+    }
+  }
+
+  std::string_view next() override {
+    if (next_ == chunks_.size()) return {};
+    const blocks::Chunk& chunk = chunks_[next_];
+    if (!chunk.intact()) fail(chunk.partition, wire::FetchProblem::corrupt, "a checksum is wrong");
+    ++next_;
+    return chunk.bytes;
+  }
+
+  std::uint64_t bytes() const override {
+    std::uint64_t total = 0;
+    for (const blocks::Chunk& chunk : chunks_) total += chunk.bytes.size();
+    return total;
+  }
+
+ private:
+  void add_placed(const wire::PlacedChunksT& placed) {
+    try {
+      files_.emplace_back(placed.path);
+    } catch (const Error& error) {
+      fail(placed.partition, wire::FetchProblem::missing, error.what());
+    }
+    const std::string_view file = files_.back().bytes();
+    for (const wire::ChunkPlace& place : placed.chunks) {
+      if (place.offset() + place.length() > file.size()) {
+        fail(placed.partition, wire::FetchProblem::corrupt, "its file is cut short");
+      }
+      chunks_.push_back(
+          {placed.partition, place.checksum(), file.substr(place.offset(), place.length())});
+    }
+  }
+
+  [[noreturn]] void fail(Partition partition, wire::FetchProblem problem, const std::string& why) {
+    const ExecutorId holder = holder_ != 0 ? holder_ : attempt_.stage_.holder(node_, partition);
+    const BlockId block{attempt_.executor_.settings().app, node_, partition};
+    attempt_.fail_fetch({.block = block, .holder = holder, .problem = problem}, why);
+  }
+
+  Attempt& attempt_;
+  NodeId node_;
+  /// Zero if the plan has to say.
+  ExecutorId holder_;
+  std::string bundle_;
+  std::vector<MappedFile> files_;
+  std::vector<blocks::Chunk> chunks_;
+  std::size_t next_ = 0;
+};
+
+wire::FinishedT Attempt::run() {
+  const auto started = std::chrono::system_clock::now().time_since_epoch();
+  const Time start = Clock::now();
+  auto status = TaskStatus::failed;
+  std::string error;
+  try {
+    stage_.open(executor_);
+    if (static_cast<NodeKind>(stage_.last().kind) == NodeKind::result) {
+      make_result();
+    } else {
+      shuffle_written_bytes_ = make_block(stage_.stage().last(), partition()).info.bytes;
+    }
+    status = TaskStatus::succeeded;
+  } catch (const FatalError& fatal) {
+    status = TaskStatus::fatal;
+    error = fatal.what();
+  } catch (const Error& own) {
+    error = own.what();
+  } catch (const std::exception& other) {
+    error = type_of_current_exception() + ": " + other.what();
+  } catch (...) {
+    error = "an exception of type " + type_of_current_exception();
+  }
+  if (fetch_failure_) {
+    status = TaskStatus::fetch_failed;
+    error = input_error_;
+  }
+  if (status != TaskStatus::succeeded) stage_.runner().reset();
+  wire::FinishedT finished = conclude(status, std::move(error));
+  finished.outcome.front().metrics = {to_micros(started), to_micros(Clock::now() - start),
+                                      input_bytes,        shuffle_read_bytes_,
+                                      shuffle_written_bytes_, spilled_bytes};
+  return finished;
+}
+
+wire::FinishedT Attempt::conclude(TaskStatus status, std::string error) {
+  wire::FinishedT finished;
+  wire::OutcomeT& outcome = finished.outcome.emplace_back();
+  outcome.task = id();
+  outcome.status = status;
+  outcome.error = shortened(std::move(error));
+  if (fetch_failure_) outcome.fetch_failure.push_back(*fetch_failure_);
+  for (const auto& block : made_) {
+    outcome.blocks.push_back(std::move(block->info));
+    finished.contents.push_back(content_of(*block->spool));
+  }
+  if (result_) {
+    if (result_->block_bytes > 0) finished.contents.push_back(content_of(*result_bytes_));
+    outcome.result.push_back(std::move(*result_));
+  }
+  return finished;
+}
+
+void Attempt::make_result() {
+  blocks::Spool& spool = result_bytes_.emplace(scratch_directory());
+  ResultOutput output{spool};
+  Account account = account_for([&] { write_result(output); });
+  spool.finish();
+  wire::ResultT result{.partition = partition(),
+                       .reads = std::move(account.reads),
+                       .tallies = std::move(account.tallies)};
+  if (spool.size() <= limits::inline_bytes) {
+    result.bytes = spool.release_memory();
+  } else {
+    result.block_bytes = spool.size();
+    result.block_digest = hash_bytes(spool.bytes());
+  }
+  result_ = std::move(result);
+}
+
+void Attempt::write_result(Output& output) {
+  const wire::NodeT& last = stage_.last();
+  if (last.builtin == wire::Builtin::none) {
+    return compute(stage_.stage().last(), partition(), output);
+  }
+  const Node& parent = stage_.stage().node(last.edges.at(0).parent);
+  const auto produce = [&](Output& part) {
+    if (!parent.stored) return compute(parent, partition(), part);
+    const auto input = load(parent, partition());
+    for (auto chunk = input->next(); !chunk.empty(); chunk = input->next()) part.write(0, chunk);
+  };
+  if (last.builtin == wire::Builtin::write_checkpoint) {
+    write_checkpoint(*this, last.code, produce, output);
+  } else {
+    load(parent, partition());
+  }
+}
+
+Attempt::MadeBlock& Attempt::make_block(const Node& node, Partition partition) {
+  using OnError = blocks::Spool::OnError;
+  const bool is_shuffle = node.kind == NodeKind::shuffle;
+  auto spool = std::make_unique<blocks::Spool>(
+      scratch_directory(), is_shuffle ? OnError::fail : OnError::stay_in_memory);
+  blocks::BlockWriter writer{*spool};
+  BlockOutput output{writer};
+  Account account = account_for([&] { compute(node, partition, output); });
+
+  wire::BlockInfoT info;
+  info.id = {executor_.settings().app, node.id, partition};
+  info.digest = writer.finish(account.reads, made_in_memory_ > most_made_in_memory);
+  info.bytes = spool->size();
+  info.reads = std::move(account.reads);
+  info.tallies = std::move(account.tallies);
+  if (is_shuffle && node.sections < most_sized_sections) {
+    info.section_sizes = writer.section_sizes(node.sections);
+  }
+  if (!spool->in_file()) made_in_memory_ += info.bytes;
+  made_.push_back(std::make_unique<MadeBlock>(MadeBlock{std::move(info), std::move(spool)}));
+  return *made_.back();
+}
+
+void Attempt::compute(const Node& node, Partition partition, Output& output) {
+  std::unique_ptr<Runner>& runner = stage_.runner();
+  if (!runner) runner = make_runner_(stage_.stage());
+  runner->compute(*this, node, partition, output);
+}
+
+Attempt::Account Attempt::account_for(const std::function<void()>& work) {
+  collect_tallies();
+  Account outer = std::exchange(account_, {});
+  try {
+    work();
+    // Whatever swallowed the failure has computed from less than its whole input.
+    if (!input_error_.empty()) throw Error(input_error_);
+    collect_tallies();
+  } catch (...) {
+    account_ = std::move(outer);
+    throw;
+  }
+  std::ranges::sort(account_.reads);
+  account_.reads.erase(std::ranges::unique(account_.reads).begin(), account_.reads.end());
+  return std::exchange(account_, std::move(outer));
+}
+
+void Attempt::collect_tallies() {
+  if (!stage_.runner()) return;
+  for (Tally& tally : stage_.runner()->take_tallies()) {
+    tally_bytes_ += tally.update.size();
+    account_.tallies.push_back({.accumulator = tally.accumulator, .update = std::move(tally.update)});
+  }
+  if (tally_bytes_ > limits::tally_bytes) {
+    throw FatalError(fmt::format("the accumulator updates of one task exceed the limit of {}",
+                                 format_bytes(limits::tally_bytes)));
+  }
+}
+
+std::unique_ptr<Input> Attempt::read_shuffle(const Node& shuffle, Partition section) {
+  wire::FetchedT fetched = executor_.fetch(shuffle.id, section);
+  const Read read{shuffle.id, Read::whole_shuffle, fetched.digest};
+  auto input = open_fetched(shuffle.id, std::move(fetched));
+  account_.reads.push_back(read);
+  shuffle_read_bytes_ += input->bytes();
+  return input;
+}
+
+std::unique_ptr<Input> Attempt::load(const Node& node, Partition partition) {
+  const wire::NodeT& planned = stage_.planned(node.id);
+  if (!planned.checkpoint.empty()) return read_checkpoint(*this, planned.checkpoint.at(partition));
+  const std::pair key{node.id, partition};
+  if (const auto made = made_by_id_.find(key); made != made_by_id_.end()) {
+    return open_made(*made->second);
+  }
+  wire::FetchedT fetched = executor_.fetch(node.id, partition);
+  const bool computable =
+      !planned.cut && (!node.edges.empty() || stage_.holder(node.id, partition) == 0);
+  if (!fetched.failure.empty() && computable) {
+    MadeBlock& block = make_block(node, partition);
+    made_by_id_.emplace(key, &block);
+    return open_made(block);
+  }
+  const Read read{node.id, partition, fetched.digest};
+  auto input = open_fetched(node.id, std::move(fetched));
+  account_.reads.push_back(read);
+  input_bytes += input->bytes();
+  return input;
+}
+
+std::unique_ptr<Attempt::ChunkInput> Attempt::open_fetched(NodeId node, wire::FetchedT fetched) {
+  if (!fetched.failure.empty()) fail_fetch(fetched.failure.front(), fetched.error);
+  try {
+    if (!fetched.error.empty()) throw Error(fetched.error);
+    auto input = std::make_unique<ChunkInput>(*this, node, fetched.holder);
+    input->add_fetched(fetched);
+    return input;
+  } catch (const Error& error) {
+    if (input_error_.empty()) input_error_ = error.what();
+    throw;
+  }
+}
+
+std::unique_ptr<Input> Attempt::open_made(MadeBlock& block) {
+  const BlockId& id = block.info.id;
+  auto input = std::make_unique<ChunkInput>(*this, id.node, 0);
+  input->add_block(block.spool->bytes(), id.partition);
+  account_.reads.push_back({id.node, id.partition, block.info.digest});
+  return input;
+}
+
+void Attempt::fail_fetch(const wire::FetchFailureT& failure, const std::string& why) {
+  if (!fetch_failure_) {
+    fetch_failure_ = failure;
+    input_error_ = fmt::format("cannot read partition {} of node {}: {}", failure.block.partition,
+                               failure.block.node, why);
+  }
+  throw Error(input_error_);
+}
+
+}  // namespace relight::worker

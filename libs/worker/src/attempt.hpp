@@ -1,0 +1,110 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "executor_link.hpp"
+#include "relight/blocks/spool.hpp"
+#include "relight/wire/worker.hpp"
+#include "relight/worker/task.hpp"
+
+namespace relight::worker {
+
+/// A stage as its tasks find it. Nothing is decoded before a task runs, so that a failure or a
+/// crash always has a task to be charged to.
+class LoadedStage {
+ public:
+  LoadedStage(TaskSetId set, std::string plan) : set_(set), encoded_plan_(std::move(plan)) {}
+
+  TaskSetId set() const { return set_; }
+  /// The rest is only for after this.
+  void open(ExecutorLink& executor);
+
+  /// Without the last node if the worker runs that itself.
+  const Stage& stage() const { return *stage_; }
+  const wire::NodeT& last() const { return plan_.nodes.back(); }
+  const wire::NodeT& planned(NodeId node) const;
+  /// Zero if the plan names none.
+  ExecutorId holder(NodeId node, Partition partition) const;
+
+  /// Made by the first task that needs it, and again after one has thrown.
+  std::unique_ptr<Runner>& runner() { return runner_; }
+
+ private:
+  TaskSetId set_;
+  std::string encoded_plan_;
+  wire::StagePlanT plan_;
+  std::optional<Stage> stage_;
+  std::unique_ptr<Runner> runner_;
+};
+
+/// Runs one task, and keeps account of what it reads and makes.
+class Attempt final : public Task {
+ public:
+  Attempt(ExecutorLink& executor, LoadedStage& stage, const RunnerFactory& make_runner,
+          const wire::Task& task)
+      : executor_(executor), stage_(stage), make_runner_(make_runner), task_(task) {}
+
+  wire::FinishedT run();
+
+  TaskId id() const override { return task_.id(); }
+  Partition partition() const override { return task_.partition(); }
+  std::uint32_t attempt() const override { return task_.attempt(); }
+  std::unique_ptr<Input> read_shuffle(const Node& shuffle, Partition section) override;
+  std::unique_ptr<Input> load(const Node& node, Partition partition) override;
+  std::string_view blob(const BlobId& id) override { return executor_.blob(id); }
+  std::string blob_path(const BlobId& id) override { return executor_.blob_path(id); }
+  std::uint64_t memory_budget() const override { return executor_.settings().memory_budget; }
+  const std::string& scratch_directory() const override {
+    return executor_.settings().scratch_directory;
+  }
+
+ private:
+  /// What belongs to the one block or result that is being computed.
+  struct Account {
+    std::vector<Read> reads;
+    std::vector<wire::TallyT> tallies;
+  };
+  struct MadeBlock {
+    wire::BlockInfoT info;
+    std::unique_ptr<blocks::Spool> spool;
+  };
+  class ChunkInput;
+
+  void make_result();
+  void write_result(Output& output);
+  MadeBlock& make_block(const Node& node, Partition partition);
+  void compute(const Node& node, Partition partition, Output& output);
+  /// Runs `work` on a new account, and returns that.
+  Account account_for(const std::function<void()>& work);
+  void collect_tallies();
+
+  std::unique_ptr<ChunkInput> open_fetched(NodeId node, wire::FetchedT fetched);
+  std::unique_ptr<Input> open_made(MadeBlock& block);
+  [[noreturn]] void fail_fetch(const wire::FetchFailureT& failure, const std::string& why);
+  wire::FinishedT conclude(wire::TaskStatus status, std::string error);
+
+  ExecutorLink& executor_;
+  LoadedStage& stage_;
+  const RunnerFactory& make_runner_;
+  wire::Task task_;
+
+  Account account_;
+  /// In the order in which they were finished, so each comes after those that it read.
+  std::vector<std::unique_ptr<MadeBlock>> made_;
+  std::map<std::pair<NodeId, Partition>, MadeBlock*> made_by_id_;
+  std::uint64_t made_in_memory_ = 0;
+  std::optional<wire::ResultT> result_;
+  std::optional<blocks::Spool> result_bytes_;
+  std::optional<wire::FetchFailureT> fetch_failure_;
+  /// Why input could not be read, whether or not a block is to blame.
+  std::string input_error_;
+  std::uint64_t tally_bytes_ = 0;
+  std::uint64_t shuffle_read_bytes_ = 0;
+  std::uint64_t shuffle_written_bytes_ = 0;
+};
+
+}  // namespace relight::worker

@@ -1,0 +1,63 @@
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <list>
+
+#include <pthread.h>
+
+#include "attempt.hpp"
+#include "crash.hpp"
+#include "executor_link.hpp"
+#include "relight/core/error.hpp"
+#include "relight/worker/task.hpp"
+
+namespace relight::worker {
+namespace {
+
+/// The executor's large stack limit is meant for this thread alone.
+void use_ordinary_thread_stacks() {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 8 * MiB);
+  pthread_setattr_default_np(&attributes);
+  pthread_attr_destroy(&attributes);
+}
+
+void run_batches(ExecutorLink& executor, const RunnerFactory& make_runner) {
+  std::list<LoadedStage> stages;
+  while (std::optional<wire::RunTasksT> batch = executor.next_batch()) {
+    if (!batch->plan.empty()) {
+      if (stages.size() == kept_plans) stages.pop_front();
+      stages.emplace_back(batch->set, std::move(batch->plan));
+    }
+    const auto stage = std::ranges::find(stages, batch->set, &LoadedStage::set);
+    RELIGHT_CHECK(stage != stages.end());
+    for (std::uint32_t place = 0; place < batch->tasks.size(); ++place) {
+      if (!executor.mailbox().start(place, batch->first_ticket + place)) continue;
+      executor.report(Attempt{executor, *stage, make_runner, batch->tasks[place]}.run());
+    }
+  }
+}
+
+}  // namespace
+
+bool is_worker_process() {
+  static const bool is_worker = std::getenv(worker_variable) != nullptr;
+  return is_worker;
+}
+
+int serve(const RunnerFactory& make_runner) {
+  if (!is_worker_process()) throw Error("only an executor can start a worker");
+  // What a task starts is no worker.
+  unsetenv(worker_variable);
+  use_ordinary_thread_stacks();
+  // A line that was printed before a crash is then not lost.
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  // It stays until the process ends, since a crash report may be written at any time.
+  static ExecutorLink& executor = *new ExecutorLink;
+  report_crashes(executor.mailbox().crash_space());
+  run_batches(executor, make_runner);
+  return 0;
+}
+
+}  // namespace relight::worker

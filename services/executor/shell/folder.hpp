@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "relight/core/file.hpp"
+
+namespace relight::executor {
+
+/// A private directory that goes, with all in it, when this object does.
+class Folder {
+ public:
+  explicit Folder(std::string path);
+  Folder(const Folder&) = delete;
+  Folder& operator=(const Folder&) = delete;
+  ~Folder();
+
+  /// A folder of this executor's own in `parent`, which is made if need be. Those that killed
+  /// executors have left there are removed.
+  static std::unique_ptr<Folder> claim_in(const std::string& parent, const std::string& name);
+
+  const std::string& path() const { return path_; }
+  /// Makes `name`, and the directories that lead to it, another name of the file at `target`.
+  void link(const std::string& target, const std::string& name) const;
+
+ private:
+  std::string path_;
+  /// Tells other executors that its owner lives.
+  Fd lock_;
+};
+
+/// Copies the file if it is an ordinary one of that size, and says whether it did.
+bool copy_if_size_is(std::uint64_t size, const std::string& from, const std::string& to);
+
+}  // namespace relight::executor

@@ -1,0 +1,62 @@
+#include <algorithm>
+
+#include <sys/resource.h>
+
+#include "shell.hpp"
+
+namespace relight::executor {
+namespace {
+
+void add_flags(Flags& flags, ShellSettings& settings) {
+  Resources& resources = settings.resources;
+  flags.text("dispatcher", settings.dispatcher, "The dispatcher's addresses, separated by commas");
+  flags.text("listen", settings.listen, "Where to serve blocks: HOST:PORT or unix:PATH");
+  flags.text("advertise", settings.advertise, "The host at which others reach this executor");
+  flags.text("key-file", settings.key_file, "The file with the cluster key, which TCP needs");
+  flags.duration("peer-timeout", settings.peer_timeout, "How long a silent peer is waited for");
+  flags.number("slots", resources.slots, "Tasks that run at once; 0 for one per core", 0, 4096);
+  flags.bytes("memory", resources.memory,
+              "Memory for the executor and its workers; 0 for the cgroup's limit");
+  flags.bytes("slot-memory", resources.slot_memory,
+              "What a task may hold before it spills; 0 for a share of --memory");
+  flags.text("dir", settings.directory, "Where to keep blocks, spill files and programs");
+  flags.bytes("disk-budget", resources.disk_budget,
+              "What blocks may take before they are evicted; 0 for 60% of the free space");
+  flags.number("idle-workers", settings.idle_workers,
+               "Idle workers that stay warm; 0 for twice the slots, and at least 4");
+  flags.duration("drain-timeout", settings.drain_timeout,
+                 "How long to finish tasks and hand over blocks after SIGTERM");
+}
+
+/// Workers inherit these.
+void raise_limits() {
+  const auto raise = [](auto resource, rlim_t wanted) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    limit.rlim_cur = std::min(wanted, limit.rlim_max);
+    setrlimit(resource, &limit);
+  };
+  // A task recurses once for each node of its stage.
+  raise(RLIMIT_STACK, 512 * MiB);
+  raise(RLIMIT_NOFILE, 65536);
+}
+
+void serve(int argc, char** argv) {
+  ShellSettings settings;
+  metrics::ServiceSettings service_settings;
+  Flags flags{"relight-executor", "Runs tasks in worker processes, and keeps and serves blocks."};
+  add_flags(flags, settings);
+  service_settings.add_flags(flags);
+  flags.parse(argc, argv);
+
+  raise_limits();
+  metrics::Service service{"executor", service_settings};
+  Shell{settings, service}.run();
+}
+
+}  // namespace
+}  // namespace relight::executor
+
+int main(int argc, char** argv) {
+  return relight::metrics::run_main([&] { relight::executor::serve(argc, argv); });
+}

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "relight/core/units.hpp"
+
+namespace relight::executor {
+
+/// What an executor may use. Zero stands for a value that complete() is to find.
+struct Resources {
+  std::uint32_t slots = 0;
+  /// For the executor and all its workers.
+  std::uint64_t memory = 0;
+  /// What a task's tables and buffers may take before they spill.
+  std::uint64_t slot_memory = 0;
+  std::uint64_t disk_budget = 0;
+
+  /// Takes what is missing from the process's cgroups, or else the machine, and from the free space
+  /// at `folder`. `root` is where /proc and /sys are.
+  void complete(const std::string& folder, const std::string& root = "");
+
+  /// A worker whose heap passes this is stopped. It leaves room for what the spilling operators do
+  /// not count: the user's own data, and a language's runtime.
+  std::uint64_t worker_limit() const { return slot_memory + (slot_memory / 2) + runtime_memory; }
+
+  static constexpr std::uint64_t runtime_memory = 96 * MiB;
+};
+
+}  // namespace relight::executor

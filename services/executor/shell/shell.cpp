@@ -1,0 +1,144 @@
+#include "shell.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <unistd.h>
+
+#include "relight/bus/address.hpp"
+#include "relight/core/log.hpp"
+
+namespace relight::executor {
+namespace {
+
+constexpr Duration waiting_report_period = std::chrono::seconds{3};
+
+Resources completed(Resources resources, const Folder& folder) {
+  resources.complete(folder.path());
+  return resources;
+}
+
+std::string own_host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+}  // namespace
+
+Shell::Shell(const ShellSettings& settings, metrics::Service& service)
+    : service_(service),
+      folder_(Folder::claim_in(settings.directory, to_hex(id_))),
+      resources_(completed(settings.resources, *folder_)),
+      store_(folder_->path(), {}),
+      network_options_{bus::ClusterKey::from_file(settings.key_file), settings.peer_timeout},
+      data_(loop_, store_,
+            {.self = id_,
+             .listen = settings.listen,
+             .network = network_options_,
+             .blob_budget = std::clamp(resources_.disk_budget / 4, 256 * MiB, 16 * GiB)}),
+      core_(core_settings(settings)),
+      workers_({loop_, core_, store_, data_, resources_},
+               settings.idle_workers > 0 ? settings.idle_workers : std::max(4U, 2 * resources_.slots)),
+      metrics_(service.registry(), resources_),
+      network_(loop_, network_options_),
+      dispatcher_(network_, settings.dispatcher, bus::Channel::executor, dispatcher_handlers()) {}
+
+Settings Shell::core_settings(const ShellSettings& settings) const {
+  return {.self = {.id = id_,
+                   .host = own_host_name(),
+                   .pid = static_cast<std::uint32_t>(getpid()),
+                   .bulk_address = bus::advertised_address(data_.address(), settings.advertise),
+                   .http_address = service_.http_address(),
+                   .slots = resources_.slots,
+                   .memory_budget = resources_.slots * resources_.slot_memory,
+                   .disk_budget = resources_.disk_budget},
+          .drain_timeout = settings.drain_timeout,
+          .batch_tasks = worker::Mailbox::most_tasks};
+}
+
+bus::SessionHandlers Shell::dispatcher_handlers() {
+  const auto up = [this](bus::SessionId) {
+    log::info("joined the dispatcher at {}", dispatcher_.address());
+    waiting_.cancel();
+    core_.dispatcher_up();
+    service_.set_ready(!draining_);
+  };
+  const auto frame = [this](bus::SessionId, const bus::Frame& one) {
+    for (wire::ToExecutor& message : wire::decode<wire::ToExecutor>(one.message)) {
+      core_.dispatcher_message(std::move(message));
+    }
+  };
+  const auto down = [this](bus::SessionId, const std::string& reason) {
+    log::info("lost the dispatcher: {}", reason);
+    waiting_.every(waiting_report_period);
+    core_.dispatcher_down();
+  };
+  return {up, frame, down};
+}
+
+void Shell::run() {
+  log::info("executor {}: {} slots of {}, {} for blocks in {}, serving at {}", to_hex(id_),
+            resources_.slots, format_bytes(resources_.slot_memory),
+            format_bytes(resources_.disk_budget), folder_->path(), data_.address());
+  const bus::Handle signals = loop_.watch(service_.stop_descriptor(), [this] { on_stop_signal(); });
+  const bus::Handle turns = loop_.on_turn_end([this] { flush(); });
+  waiting_.every(waiting_report_period);
+  loop_.run();
+}
+
+void Shell::on_stop_signal() {
+  if (!service_.take_stop_signal()) return;
+  if (std::exchange(draining_, true)) {
+    log::info("exiting: told to stop a second time");
+    return loop_.stop();
+  }
+  log::info("draining");
+  service_.set_ready(false);
+  core_.drain(Clock::now());
+}
+
+void Shell::report_waiting() { log::warn("no dispatcher: {}", dispatcher_.problem()); }
+
+void Shell::flush() {
+  for (bool again = true; again;) {
+    Effects effects = core_.flush(Clock::now());
+    // These may end tasks at once.
+    again = !effects.recalls.empty() || !effects.batches.empty() || !effects.ended_apps.empty();
+    carry_out(effects);
+  }
+  workers_.tidy();
+  metrics_.publish({core_.counters(), workers_.counters(), store_.memory_bytes(), draining_});
+}
+
+void Shell::carry_out(Effects& effects) {
+  change_blocks(std::move(effects.blocks));
+  for (const Effects::Recall& recall : effects.recalls) workers_.recall(recall);
+  for (const AppId app : effects.ended_apps) workers_.end_app(app);
+  if (effects.planner_bulk_address) data_.set_planner(*effects.planner_bulk_address);
+  for (Effects::Batch& batch : effects.batches) workers_.run(std::move(batch));
+  for (Effects::Copy& copy : effects.copies) {
+    data_.copy(std::move(copy), [this](wire::BlockInfoT block, Content content) {
+      core_.copy_ended(std::move(block), std::move(content));
+    });
+  }
+  network_.send_all(dispatcher_.session(), std::move(effects.to_dispatcher));
+  if (effects.dropped_dispatcher) network_.close(dispatcher_.session(), *effects.dropped_dispatcher);
+  wake_.at(effects.wake_at);
+  if (effects.exit) {
+    log::info("exiting: {}", *effects.exit);
+    loop_.stop();
+  }
+}
+
+void Shell::change_blocks(std::vector<Effects::BlockChange> changes) {
+  std::vector<std::shared_ptr<const blocks::Stored>> files;
+  for (Effects::BlockChange& change : changes) {
+    auto block = std::static_pointer_cast<const blocks::Stored>(std::move(change.content));
+    auto before = store_.set(change.id, change.digest, std::move(block));
+    if (before && !before->path.empty()) files.push_back(std::move(before));
+  }
+  if (!files.empty()) janitor_.post([files = std::move(files)] {});
+}
+
+}  // namespace relight::executor

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "data_plane.hpp"
+#include "executor/executor.hpp"
+#include "metrics.hpp"
+#include "relight/bus/leader_link.hpp"
+#include "relight/metrics/service.hpp"
+#include "resources.hpp"
+#include "workers.hpp"
+
+namespace relight::executor {
+
+struct ShellSettings {
+  std::string dispatcher = "127.0.0.1:7078";
+  std::string listen = "127.0.0.1:0";
+  std::string advertise;
+  std::string key_file;
+  std::string directory = "/var/tmp";
+  Duration peer_timeout = bus::NetworkOptions{}.peer_timeout;
+  Duration drain_timeout = Settings{}.drain_timeout;
+  Resources resources;
+  /// Zero: twice the slots, and at least four.
+  std::uint32_t idle_workers = 0;
+};
+
+/// Feeds the core from the dispatcher and the workers, and carries out its effects.
+class Shell {
+ public:
+  Shell(const ShellSettings& settings, metrics::Service& service);
+  Shell(const Shell&) = delete;
+  Shell& operator=(const Shell&) = delete;
+  ~Shell() { service_.stop_serving(); }
+
+  /// Returns once the executor has drained.
+  void run();
+
+ private:
+  Settings core_settings(const ShellSettings& settings) const;
+  bus::SessionHandlers dispatcher_handlers();
+  void on_stop_signal();
+  void report_waiting();
+  void flush();
+  void carry_out(Effects& effects);
+  void change_blocks(std::vector<Effects::BlockChange> changes);
+
+  metrics::Service& service_;
+  ExecutorId id_ = random_id();
+  std::unique_ptr<Folder> folder_;
+  Resources resources_;
+  blocks::Store store_;
+  bus::NetworkOptions network_options_;
+  bus::Loop loop_;
+  /// Deletes files, which can take a second for each few gigabytes.
+  bus::Loop janitor_;
+  LoopThread janitor_thread_{janitor_};
+  DataPlane data_;
+  Executor core_;
+  Workers workers_;
+  Metrics metrics_;
+  bus::Network network_;
+  bus::LeaderLink dispatcher_;
+  bus::Timer wake_{loop_, [] {}};
+  bus::Timer waiting_{loop_, [this] { report_waiting(); }};
+  bool draining_ = false;
+};
+
+}  // namespace relight::executor

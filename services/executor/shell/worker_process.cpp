@@ -1,0 +1,321 @@
+#include "worker_process.hpp"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdio>
+
+#include <boost/core/demangle.hpp>
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "relight/core/log.hpp"
+
+namespace relight::executor {
+namespace {
+
+using wire::TaskStatus;
+
+/// The longest that a finished task waits in the mailbox behind a running one.
+constexpr Duration mailbox_delay = std::chrono::milliseconds{1};
+constexpr Duration start_patience = std::chrono::minutes{2};
+constexpr std::size_t longest_function_name = 160;
+
+/// The user's part of a worker's crash report, a line for each frame.
+std::string readable_trace(std::string_view report) {
+  std::string trace;
+  for (auto end = report.find('\n'); end != std::string_view::npos; end = report.find('\n')) {
+    const std::string_view line = report.substr(0, end);
+    report.remove_prefix(end + 1);
+    const std::string symbol{line.substr(0, line.find('\t'))};
+    std::string name = symbol.starts_with("_Z") ? boost::core::demangle(symbol.c_str()) : symbol;
+    if (name.starts_with("relight::worker::Attempt::compute")) break;
+    if (name.size() > longest_function_name) name.replace(longest_function_name, name.size(), "...");
+    trace += fmt::format("\n    at {} ({})", name, line.substr(line.find('\t') + 1));
+  }
+  return trace;
+}
+
+/// If the kernel has to kill for memory after all, a worker is a smaller loss than the executor.
+void offer_to_oom_killer(pid_t pid) {
+  const Fd score{open(fmt::format("/proc/{}/oom_score_adj", pid).c_str(), O_WRONLY | O_CLOEXEC)};
+  if (score) dprintf(score.get(), "1000");
+}
+
+}  // namespace
+
+Ending ending_without_output(TaskId task, TaskStatus status, std::string error) {
+  return {.outcome = {.task = task, .status = status, .error = std::move(error)}};
+}
+
+WorkerProcess::WorkerProcess(const WorkerHost& host, std::shared_ptr<const Launch> launch,
+                             std::shared_ptr<OutputAllowance> allowance)
+    : WorkerProcess(host, std::move(launch), std::move(allowance), worker::Mailbox::make_memory(),
+                    make_socket_pair()) {}
+
+WorkerProcess::WorkerProcess(const WorkerHost& host, std::shared_ptr<const Launch> launch,
+                             std::shared_ptr<OutputAllowance> allowance, const Fd& mailbox,
+                             SocketPair tasks)
+    : host_(host),
+      launch_(std::move(launch)),
+      scope_(std::make_shared<WorkerScope>()),
+      mailbox_(mailbox.get()),
+      socket_(
+          host.loop, std::move(tasks.executor_end),
+          [this](wire::FromWorker& message) { handle(message); },
+          [this](const std::string& fault) {
+            if (!fault.empty()) stop_broken(fault);
+          }),
+      output_(
+          host.loop, std::move(allowance), [this] { return label(); },
+          [this](wire::TaskOutputT output) { host_.core.task_printed(std::move(output)); }),
+      start_timer_(host.loop,
+                   [this] { stop_broken("it did not report in " + format_duration(start_patience)); }),
+      mailbox_timer_(host.loop, [this] { look_in_mailbox(); }) {
+  scope_->app = app();
+  scope_->scratch = std::make_shared<Folder>(host.store.folder() + "/worker-" + to_hex(random_id()));
+  SocketPair data = make_socket_pair();
+  const Pipe& out = output_.stdout_pipe();
+  const Pipe& errors = output_.stderr_pipe();
+  child_ = launch_->start({-1, out.write_end.get(), errors.write_end.get(), tasks.worker_end.get(),
+                           data.worker_end.get(), mailbox.get(), out.read_end.get(),
+                           errors.read_end.get()});
+  offer_to_oom_killer(child_.pid);
+  memory_statistics_ =
+      Fd{open(fmt::format("/proc/{}/statm", child_.pid).c_str(), O_RDONLY | O_CLOEXEC)};
+  exit_watch_ = host.loop.watch(child_.ended.get(), [this] { on_exit(); });
+  start_timer_.after(start_patience);
+  host.data.attach(std::move(data.executor_end), scope_);
+  socket_.send(wire::SetUpWorkerT{.app = app(),
+                                  .scratch_directory = scope_->scratch->path(),
+                                  .memory_budget = host.resources.slot_memory});
+}
+
+WorkerProcess::~WorkerProcess() {
+  if (!gone_) {
+    kill(-child_.pid, SIGKILL);
+    wait_for_exit(child_.pid);
+  }
+  host_.data.detach(std::move(scope_));
+}
+
+std::uint64_t WorkerProcess::heap_bytes() const {
+  std::array<char, 128> text{};
+  std::size_t resident = 0;
+  std::size_t file_backed = 0;
+  if (stopped_ || pread(memory_statistics_.get(), text.data(), text.size() - 1, 0) <= 0 ||
+      std::sscanf(text.data(), "%*u %zu %zu", &resident, &file_backed) != 2) {
+    return 0;
+  }
+  return (resident - std::min(resident, file_backed)) * getpagesize();
+}
+
+void WorkerProcess::run(Effects::Batch batch) {
+  wire::RunTasksT order{.set = batch.set->id, .tasks = batch.tasks};
+  order.first_ticket = mailbox_.begin_batch(batch.tasks.size());
+  if (std::ranges::count(sent_plans_, order.set) == 0) {
+    if (sent_plans_.size() == worker::kept_plans) sent_plans_.pop_front();
+    sent_plans_.push_back(order.set);
+    order.plan = batch.set->encoded_plan;
+  }
+  scope_->set = batch.set;
+  unended_ = batch.tasks.size();
+  ended_.assign(unended_, false);
+  first_unended_ = 0;
+  batch_ = std::move(batch);
+  if (unended_ > 1) mailbox_timer_.after(mailbox_delay);
+  socket_.send(std::move(order));
+}
+
+void WorkerProcess::handle(wire::FromWorker& message) {
+  if (const auto* ready = std::get_if<wire::WorkerReadyT>(&message)) {
+    if (ready->protocol != worker::protocol) {
+      throw Error("it was built against another release of Relight than " + std::string{version()});
+    }
+    ready_ = true;
+    start_timer_.cancel();
+    if (batch_) host_.core.worker_ready(batch_->slot, Clock::now());
+  } else if (std::holds_alternative<wire::PrintedT>(message)) {
+    output_.read();
+    socket_.send(wire::OutputTakenT{});
+  } else {
+    collect();
+    if (auto* finished = std::get_if<wire::FinishedT>(&message)) accept(*finished);
+    if (batch_ && unended_ > 1) mailbox_timer_.after(mailbox_delay);
+  }
+}
+
+bool WorkerProcess::collect() {
+  if (!batch_) return false;
+  const std::vector<std::string> letters = mailbox_.collect();
+  for (const std::string& letter : letters) {
+    auto finished = wire::decode_table<wire::FinishedT>(letter);
+    accept(finished);
+  }
+  return !letters.empty();
+}
+
+void WorkerProcess::look_in_mailbox() {
+  try {
+    // Behind a long task it is the worker that calls, so that nothing polls.
+    if (!collect()) {
+      mailbox_.ask_for_ring();
+      if (!collect()) return;
+    }
+    if (batch_) mailbox_timer_.after(mailbox_delay);
+  } catch (const Error& error) {
+    stop_broken(error.what());
+  }
+}
+
+void WorkerProcess::accept(wire::FinishedT& finished) {
+  if (stopped_ && !batch_) return;
+  if (!batch_ || finished.outcome.size() != 1) throw wire::Malformed("an outcome out of turn");
+  wire::OutcomeT& outcome = finished.outcome.front();
+  Place place = first_unended_;
+  while (place < ended_.size() && (ended_[place] || batch_->tasks[place].id() != outcome.task)) {
+    ++place;
+  }
+  const bool result_is_block = !outcome.result.empty() && outcome.result.front().block_bytes > 0;
+  const auto is_own = [&](const wire::BlockInfoT& block) { return block.id.app == app(); };
+  if (place == ended_.size() || outcome.status > TaskStatus::fetch_failed ||
+      finished.contents.size() != outcome.blocks.size() + (result_is_block ? 1 : 0) ||
+      !std::ranges::all_of(outcome.blocks, is_own)) {
+    throw wire::Malformed("a senseless outcome");
+  }
+  Ending ending{std::move(outcome)};
+  for (wire::BlockContentT& content : finished.contents) ending.contents.push_back(keep(content));
+  has_finished_a_task_ = true;
+  end_task(place, std::move(ending));
+}
+
+Content WorkerProcess::keep(wire::BlockContentT& content) {
+  try {
+    if (!content.bytes.empty()) return host_.store.keep_bytes(std::move(content.bytes));
+    if (content.path.empty()) return nullptr;
+    const std::string name = content.path.substr(content.path.rfind('/') + 1);
+    return host_.store.keep_file(scope_->scratch->path() + "/" + name);
+  } catch (const Error& error) {
+    log::warn("{}", error.what());
+    return nullptr;
+  }
+}
+
+void WorkerProcess::end_task(Place place, Ending ending) {
+  ended_[place] = true;
+  while (first_unended_ < ended_.size() && ended_[first_unended_]) ++first_unended_;
+  output_.flush(--unended_ == 0);
+  host_.core.task_ended(batch_->slot, std::move(ending));
+  if (unended_ > 0) return;
+  batch_.reset();
+  mailbox_timer_.cancel();
+}
+
+void WorkerProcess::withdraw(std::span<const TaskId> sorted_tasks) {
+  for (Place place = first_unended_; batch_ && place < ended_.size(); ++place) {
+    const TaskId task = batch_->tasks[place].id();
+    if (!ended_[place] && std::ranges::binary_search(sorted_tasks, task) &&
+        mailbox_.withdraw(place)) {
+      end_task(place, ending_without_output(task, TaskStatus::returned));
+    }
+  }
+}
+
+void WorkerProcess::catch_up() {
+  collect();
+  socket_.catch_up();
+}
+
+void WorkerProcess::recall(std::span<const TaskId> tasks, bool kill) {
+  std::vector<TaskId> chosen{tasks.begin(), tasks.end()};
+  std::ranges::sort(chosen);
+  withdraw(chosen);
+  const auto one_still_runs = [&] {
+    catch_up();
+    return batch_ && std::ranges::binary_search(chosen, batch_->tasks[first_unended_].id());
+  };
+  try {
+    if (!kill || !one_still_runs()) return;
+    // The kill must not hit the next task instead.
+    std::vector<TaskId> all;
+    for (const wire::Task& task : batch_->tasks) all.push_back(task.id());
+    std::ranges::sort(all);
+    withdraw(all);
+    if (one_still_runs()) stop();
+  } catch (const Error& error) {
+    stop_broken(error.what());
+  }
+}
+
+void WorkerProcess::stop(TaskStatus status, const std::string& error) {
+  if (std::exchange(stopped_, true)) return;
+  kill(-child_.pid, SIGKILL);
+  abandon_batch(status, error, status != TaskStatus::killed && !has_finished_a_task_);
+}
+
+void WorkerProcess::stop_broken(const std::string& fault) {
+  if (ready_) return stop(TaskStatus::failed, "the worker was stopped over " + fault);
+  stop(TaskStatus::fatal, "the program cannot run on the executor: " + fault);
+}
+
+void WorkerProcess::on_exit() {
+  // Until it is reaped, its number cannot have passed to another group.
+  kill(-child_.pid, SIGKILL);
+  const int status = wait_for_exit(child_.pid);
+  exit_watch_ = {};
+  gone_ = true;
+  if (std::exchange(stopped_, true)) return;
+  try {
+    catch_up();
+  } catch (const Error& error) {
+    log::debug("a dead worker left {}", error.what());
+  }
+  output_.read();
+  const bool from_outside = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+  const bool cannot_load = !ready_ && !from_outside;
+  std::string error = cannot_load ? "the program cannot start on the executor: it " : "the worker ";
+  error += describe_exit(status);
+  if (from_outside) error += ", perhaps for lack of memory";
+  if (const std::string printed = output_.last_errors(); !printed.empty()) {
+    error += " after printing:\n" + printed;
+  }
+  error += readable_trace(mailbox_.crash_report());
+  abandon_batch(cannot_load ? TaskStatus::fatal : TaskStatus::failed, error, !has_finished_a_task_);
+}
+
+void WorkerProcess::abandon_batch(TaskStatus status, const std::string& error,
+                                  bool even_unstarted) {
+  start_timer_.cancel();
+  if (!batch_) return;
+  std::vector<bool> started(ended_.size());
+  for (Place place = 0; place < ended_.size(); ++place) started[place] = !mailbox_.withdraw(place);
+  try {
+    collect();
+  } catch (const Error& damage) {
+    log::debug("a stopped worker left {}", damage.what());
+  }
+  output_.read();
+  std::optional<Place> culprit;
+  for (Place place = 0; place < ended_.size(); ++place) {
+    if (!ended_[place] && (started[place] || (even_unstarted && !culprit))) culprit = place;
+  }
+  while (batch_) {
+    const Place place = first_unended_;
+    const TaskId task = batch_->tasks[place].id();
+    end_task(place, place == culprit ? ending_without_output(task, status, error)
+                                     : ending_without_output(task, TaskStatus::returned));
+  }
+}
+
+wire::TaskOutputT WorkerProcess::label() const {
+  wire::TaskOutputT label{.app = app()};
+  if (batch_) {
+    label.node = batch_->set->stage.node;
+    label.partition = batch_->tasks[std::min<std::size_t>(mailbox_.current(), ended_.size() - 1)]
+                          .partition();
+  }
+  return label;
+}
+
+}  // namespace relight::executor

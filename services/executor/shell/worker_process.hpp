@@ -1,0 +1,98 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "data_plane.hpp"
+#include "executor/executor.hpp"
+#include "output.hpp"
+#include "relight/worker/mailbox.hpp"
+#include "resources.hpp"
+
+namespace relight::executor {
+
+/// The parts of the executor that its workers deal with.
+struct WorkerHost {
+  bus::Loop& loop;
+  Executor& core;
+  blocks::Store& store;
+  DataPlane& data;
+  const Resources& resources;
+};
+
+Ending ending_without_output(TaskId task, wire::TaskStatus status, std::string error = {});
+
+/// One worker, from its start until it has been reaped. It tells the core how each of its tasks ends.
+class WorkerProcess {
+ public:
+  /// Throws if it cannot be started.
+  WorkerProcess(const WorkerHost& host, std::shared_ptr<const Launch> launch,
+                std::shared_ptr<OutputAllowance> allowance);
+  WorkerProcess(const WorkerProcess&) = delete;
+  WorkerProcess& operator=(const WorkerProcess&) = delete;
+  /// Kills the process and waits for it, unless it is gone.
+  ~WorkerProcess();
+
+  AppId app() const { return launch_->app; }
+  std::optional<Slot> slot() const { return batch_ ? std::optional{batch_->slot} : std::nullopt; }
+  bool idle() const { return !batch_ && !stopped_; }
+  bool gone() const { return gone_; }
+  /// The memory that it has touched and that no file backs. Zero once it was stopped.
+  std::uint64_t heap_bytes() const;
+
+  /// Only while it is idle.
+  void run(Effects::Batch batch);
+  void recall(std::span<const TaskId> tasks, bool kill);
+  /// Kills it, with all that it has started. The running task ends with `status`.
+  void stop(wire::TaskStatus status = wire::TaskStatus::killed, const std::string& error = {});
+
+ private:
+  using Place = std::uint32_t;
+
+  WorkerProcess(const WorkerHost& host, std::shared_ptr<const Launch> launch,
+                std::shared_ptr<OutputAllowance> allowance, const Fd& mailbox, SocketPair tasks);
+
+  void handle(wire::FromWorker& message);
+  void accept(wire::FinishedT& finished);
+  Content keep(wire::BlockContentT& content);
+  void end_task(Place place, Ending ending);
+  /// Returns whether the mailbox held anything.
+  bool collect();
+  void look_in_mailbox();
+  void catch_up();
+  void withdraw(std::span<const TaskId> sorted_tasks);
+  void on_exit();
+  /// With `even_unstarted`, a task is charged even if none was running.
+  void abandon_batch(wire::TaskStatus status, const std::string& error, bool even_unstarted);
+  void stop_broken(const std::string& fault);
+  wire::TaskOutputT label() const;
+
+  WorkerHost host_;
+  std::shared_ptr<const Launch> launch_;
+  std::shared_ptr<WorkerScope> scope_;
+  worker::Mailbox mailbox_;
+  WorkerSocket socket_;
+  OutputRelay output_;
+  Child child_;
+  Fd memory_statistics_;
+  bus::Handle exit_watch_;
+  bus::Timer start_timer_;
+  bus::Timer mailbox_timer_;
+
+  bool ready_ = false;
+  bool has_finished_a_task_ = false;
+  bool stopped_ = false;
+  bool gone_ = false;
+  std::deque<TaskSetId> sent_plans_;
+  std::optional<Effects::Batch> batch_;
+  std::vector<bool> ended_;
+  std::size_t unended_ = 0;
+  /// All before this place have ended.
+  Place first_unended_ = 0;
+};
+
+}  // namespace relight::executor
