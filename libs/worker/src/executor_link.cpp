@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "relight/core/error.hpp"
+#include "relight/core/units.hpp"
 
 namespace relight::worker {
 namespace {
@@ -35,7 +36,8 @@ std::optional<Message> await(FramedSocket& socket) {
     const auto received = socket.receive();
     if (received == FramedSocket::Received::end) return std::nullopt;
     // The socket's timeout has passed, so this worker is idle.
-    if (received == FramedSocket::Received::nothing && !std::exchange(trimmed, true)) malloc_trim(0);
+    if (received == FramedSocket::Received::nothing && !std::exchange(trimmed, true))
+      malloc_trim(0);
   }
   auto messages = wire::decode<wire::ToWorker>(*frame);
   RELIGHT_CHECK(messages.size() == 1 && std::holds_alternative<Message>(messages.front()));

@@ -31,7 +31,8 @@ std::string readable_trace(std::string_view report) {
     const std::string symbol{line.substr(0, line.find('\t'))};
     std::string name = symbol.starts_with("_Z") ? boost::core::demangle(symbol.c_str()) : symbol;
     if (name.starts_with("relight::worker::Attempt::compute")) break;
-    if (name.size() > longest_function_name) name.replace(longest_function_name, name.size(), "...");
+    if (name.size() > longest_function_name)
+      name.replace(longest_function_name, name.size(), "...");
     trace += fmt::format("\n    at {} ({})", name, line.substr(line.find('\t') + 1));
   }
   return trace;
@@ -70,11 +71,13 @@ WorkerProcess::WorkerProcess(const WorkerHost& host, std::shared_ptr<const Launc
       output_(
           host.loop, std::move(allowance), [this] { return label(); },
           [this](wire::TaskOutputT output) { host_.core.task_printed(std::move(output)); }),
-      start_timer_(host.loop,
-                   [this] { stop_broken("it did not report in " + format_duration(start_patience)); }),
+      start_timer_(
+          host.loop,
+          [this] { stop_broken("it did not report in " + format_duration(start_patience)); }),
       mailbox_timer_(host.loop, [this] { look_in_mailbox(); }) {
   scope_->app = app();
-  scope_->scratch = std::make_shared<Folder>(host.store.folder() + "/worker-" + to_hex(random_id()));
+  scope_->scratch =
+      std::make_shared<Folder>(host.store.folder() + "/worker-" + to_hex(random_id()));
   SocketPair data = make_socket_pair();
   const Pipe& out = output_.stdout_pipe();
   const Pipe& errors = output_.stderr_pipe();
@@ -291,7 +294,7 @@ void WorkerProcess::abandon_batch(TaskStatus status, const std::string& error,
   std::vector<bool> started(ended_.size());
   for (Place place = 0; place < ended_.size(); ++place) started[place] = !mailbox_.withdraw(place);
   try {
-    collect();
+    catch_up();
   } catch (const Error& damage) {
     log::debug("a stopped worker left {}", damage.what());
   }
@@ -312,8 +315,8 @@ wire::TaskOutputT WorkerProcess::label() const {
   wire::TaskOutputT label{.app = app()};
   if (batch_) {
     label.node = batch_->set->stage.node;
-    label.partition = batch_->tasks[std::min<std::size_t>(mailbox_.current(), ended_.size() - 1)]
-                          .partition();
+    label.partition =
+        batch_->tasks[std::min<std::size_t>(mailbox_.current(), ended_.size() - 1)].partition();
   }
   return label;
 }
