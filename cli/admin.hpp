@@ -49,8 +49,10 @@ class Admin {
 
  private:
   wire::Admin exchange(wire::Admin request);
+  std::string request_across_failover(const std::string& frame);
 
   std::unique_ptr<bus::Client> client_;
+  Duration patience_;
 };
 
 }  // namespace relight::cli

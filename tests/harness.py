@@ -3,11 +3,14 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import time
 import urllib.error
 import urllib.request
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("RELIGHT_BUILD_DIR", "build")
@@ -44,6 +47,14 @@ def finish(process, check=True, timeout=120):
 
 def run(program, *arguments, check=True, timeout=120, **options):
     return finish(start(program, *arguments, **options), check, timeout)
+
+
+def need(tool):
+    """The path of a tool. Without it the test is skipped."""
+    path = shutil.which(tool)
+    if path is None:
+        pytest.skip(f"{tool} is not installed")
+    return path
 
 
 def is_alive(pid):

@@ -1,6 +1,7 @@
 #include "layout.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <thread>
 
 #include <fmt/core.h>
@@ -12,6 +13,18 @@
 #include "relight/core/ids.hpp"
 
 namespace relight::supervisor {
+namespace {
+
+/// Redis would otherwise make its append-only file with several fsyncs before it answers anyone,
+/// which can take longer than starting all the rest of the cluster.
+void make_empty_redis_journal() {
+  if (!std::filesystem::create_directory("appendonlydir")) return;
+  replace_file("appendonlydir/appendonly.aof.1.incr.aof", "");
+  replace_file("appendonlydir/appendonly.aof.manifest",
+               "file appendonly.aof.1.incr.aof seq 1 type i\n");
+}
+
+}  // namespace
 
 Layout::Layout(Folder folder, const Shape& shape, bool embedded)
     : folder_(std::move(folder)), shape_(shape), embedded_(embedded), programs_(own_directory()) {
@@ -60,6 +73,7 @@ void Layout::add_redis() {
     const std::string password = to_hex(random_id()) + to_hex(random_id());
     const std::string password_file = folder_.state() + "/redis-password";
     replace_file(password_file, password);
+    make_empty_redis_journal();
     configuration += fmt::format("bind 127.0.0.1\nport {}\nrequirepass {}\nappendonly yes\n",
                                  address.substr(address.find(':') + 1), password);
     redis_flags_ = {"--redis", "redis://" + address, "--redis-password-file", password_file};

@@ -1,0 +1,90 @@
+"""`relight submit --detach`, `relight detached` and `relight checkpoints`."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+from harness import BIN, descendants, is_alive, wait_until
+
+RESUME = Path(__file__).parent / "drivers/resume.py"
+
+
+def submit(cluster, *command):
+    return cluster.run("relight", "submit", "--detach", *command).stdout.strip()
+
+
+def listed(cluster, driver):
+    drivers = json.loads(cluster.run("relight", "detached", "list", "--json").stdout)["drivers"]
+    return next((entry for entry in drivers if entry["id"] == driver), None)
+
+
+def await_output(cluster, driver, text):
+    wait_until(lambda: text in cluster.run("relight", "detached", "output", driver).stdout, text)
+
+
+def script(folder, body):
+    path = folder / "driver.sh"
+    path.write_text(body)
+    return path
+
+
+def test_a_program_runs_with_its_arguments_in_the_submitters_folder(cluster, tmp_path):
+    (tmp_path / "my text").write_text("a b a\n")
+    command = ["submit", "--detach", BIN / "relight-example-wordcount", "my text"]
+    driver = cluster.run("relight", *command, cwd=tmp_path).stdout.strip()
+    assert cluster.run("relight", "detached", "wait", driver).stdout == "2\ta\n1\tb\n"
+    assert listed(cluster, driver)["exit_status"] == 0
+
+
+def test_after_losing_its_executor_a_driver_resumes_from_its_checkpoint(start_cluster, tmp_path):
+    cluster = start_cluster(executors=1)
+    driver = submit(cluster, RESUME, tmp_path)
+    await_output(cluster, driver, "checkpointed")
+    [executor] = cluster.pids("executor")
+    first_attempt = descendants(executor)
+    os.kill(executor, signal.SIGKILL)
+    wait_until(lambda: not any(map(is_alive, first_attempt)), "the first attempt to end")
+    (tmp_path / "go").touch()
+
+    result = cluster.run("relight", "detached", "wait", driver, check=False)
+    assert (result.returncode, result.stdout) == (7, "checkpointed\n285\n")
+    assert listed(cluster, driver)["attempts"] == 2
+    assert (tmp_path / "computed").read_text() == "x" * 10
+
+    [checkpoint] = json.loads(cluster.run("relight", "checkpoints", "--json").stdout)["checkpoints"]
+    assert (checkpoint["name"], checkpoint["partitions"]) == ("squares", 2)
+    cluster.run("relight", "checkpoints", "delete", "squares")
+    assert "squares" not in cluster.run("relight", "checkpoints").stdout
+
+
+def test_deleting_a_driver_stops_it(cluster, tmp_path):
+    driver = submit(cluster, script(tmp_path, '#!/bin/sh\necho "$$ started"\nexec sleep 600\n'))
+    await_output(cluster, driver, "started")
+    pid = int(cluster.run("relight", "detached", "output", driver).stdout.split()[0])
+    cluster.run("relight", "detached", "delete", driver)
+    wait_until(lambda: not is_alive(pid), "the driver to end")
+    assert listed(cluster, driver) is None
+
+
+def test_only_the_end_of_a_long_output_is_kept_and_a_crash_is_named(cluster, tmp_path):
+    driver = submit(cluster, script(tmp_path, "#!/bin/sh\nseq 1000000\nkill -KILL $$\n"))
+    result = cluster.run("relight", "detached", "wait", driver, check=False)
+    assert result.returncode == 128 + signal.SIGKILL
+    assert len(result.stdout) == 1 << 20
+    assert result.stdout.endswith("\n1000000\n")
+    assert "were not kept" in result.stderr
+    assert "SIGKILL" in result.stderr
+
+
+def test_a_program_that_cannot_run_there_says_why(cluster, tmp_path):
+    driver = submit(cluster, script(tmp_path, "#!/no/such/interpreter\n"))
+    result = cluster.run("relight", "detached", "wait", driver, check=False)
+    assert result.returncode == 126
+    assert "driver.sh: No such file" in result.stderr
+
+
+def test_a_missing_program_is_refused_at_once(cluster):
+    result = cluster.run("relight", "submit", "--detach", "/no/such/program", check=False)
+    assert result.returncode != 0
+    assert "/no/such/program" in result.stderr
