@@ -76,6 +76,8 @@ class Buffer {
   void append(std::string_view bytes) { copy_bytes(extend(bytes.size()), bytes); }
   /// Keeps the memory.
   void clear() { size_ = 0; }
+  /// Keeps the first `size` bytes.
+  void truncate(std::size_t size) { size_ = size; }
 
   char* data() const { return data_; }
   std::size_t size() const { return size_; }

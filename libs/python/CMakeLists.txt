@@ -1,0 +1,57 @@
+if(NOT RELIGHT_PYTHON)
+  return()
+endif()
+
+set(RELIGHT_PYTHONS /usr/bin/python3 CACHE STRING
+    "The interpreters to build the extension module for; `relight submit` uses the first")
+set(RELIGHT_PYTHON_INSTALL_DIR lib/python3/dist-packages CACHE STRING
+    "Where the Python package is installed, below the prefix")
+find_path(RELIGHT_PYBIND11_DIR pybind11/pybind11.h REQUIRED)
+
+set(package ${PROJECT_BINARY_DIR}/python/relight)
+file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/relight
+     relight/*.py relight/*.pyi relight/py.typed)
+foreach(file IN LISTS package_files)
+  add_custom_command(OUTPUT ${package}/${file} DEPENDS relight/${file}
+    COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/relight/${file} ${package}/${file})
+endforeach()
+list(TRANSFORM package_files PREPEND ${package}/)
+
+# The whole package, importable with PYTHONPATH=BUILD/python.
+add_custom_target(relight-python ALL)
+
+foreach(python IN LISTS RELIGHT_PYTHONS)
+  execute_process(COMMAND ${python} -c "from sysconfig import *; print(get_python_version(), \
+get_path('include'), get_config_var('EXT_SUFFIX'), sep=';', end='')"
+                  OUTPUT_VARIABLE facts COMMAND_ERROR_IS_FATAL ANY)
+  list(POP_FRONT facts version headers suffix)
+
+  set(module relight_python${version})
+  add_library(${module} MODULE
+    src/bind_driver.cpp src/bind_files.cpp src/bind_worker.cpp src/chunks.cpp src/combine.cpp
+    src/decoder.cpp src/encoder.cpp src/group.cpp src/interpreter.cpp src/keys.cpp src/module.cpp
+    src/object_size.cpp src/pair_sink.cpp src/sort.cpp src/steps.cpp src/stream.cpp)
+  # Two compiler runs, since each has to read pybind11: the bindings, and what is done per record.
+  set_source_files_properties(src/bind_driver.cpp src/bind_files.cpp src/bind_worker.cpp
+    src/module.cpp PROPERTIES UNITY_GROUP bindings)
+  set_source_files_properties(src/chunks.cpp src/combine.cpp src/decoder.cpp src/encoder.cpp
+    src/group.cpp src/interpreter.cpp src/keys.cpp src/object_size.cpp src/pair_sink.cpp
+    src/sort.cpp src/steps.cpp src/stream.cpp PROPERTIES UNITY_GROUP records)
+  set_target_properties(${module} PROPERTIES OUTPUT_NAME _native PREFIX "" SUFFIX ${suffix}
+    LIBRARY_OUTPUT_DIRECTORY ${package} UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  target_include_directories(${module} SYSTEM PRIVATE ${headers} ${RELIGHT_PYBIND11_DIR})
+  # Without NDEBUG, the macros of CPython and pybind11 check each step of every loop.
+  target_compile_definitions(${module} PRIVATE NDEBUG)
+  target_link_libraries(${module} PRIVATE relight_client relight_engine relight_io relight_worker)
+  relight_set_warnings(${module})
+  install(TARGETS ${module} DESTINATION ${RELIGHT_PYTHON_INSTALL_DIR}/relight COMPONENT python)
+
+  set(compiled ${CMAKE_CURRENT_BINARY_DIR}/compiled-${version})
+  add_custom_command(OUTPUT ${compiled} DEPENDS ${package_files}
+    COMMAND ${python} -m compileall -q ${package} COMMAND ${CMAKE_COMMAND} -E touch ${compiled})
+  target_sources(relight-python PRIVATE ${compiled})
+  add_dependencies(relight-python ${module})
+endforeach()
+
+install(DIRECTORY relight DESTINATION ${RELIGHT_PYTHON_INSTALL_DIR} COMPONENT python
+        PATTERN __pycache__ EXCLUDE)

@@ -1,0 +1,58 @@
+"""The script that an executor starts: `python _boot.py VERSION`, beside what _program.py ships.
+
+Any Python must get as far as the version check, so this file uses no recent syntax.
+"""
+
+import marshal
+import os
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+
+class Bundle:
+    """Imports the driver's own copies of relight and cloudpickle, which come compiled."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        with open(os.path.join(folder, "modules"), "rb") as file:
+            self._modules = marshal.loads(file.read())
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec|None":
+        if name not in self._modules:
+            return None
+        spec = ModuleSpec(name, self)  # type: ignore[arg-type]
+        if self._modules[name][0]:
+            spec.submodule_search_locations = [os.path.join(self._folder, *name.split("."))]
+        return spec
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        code = marshal.loads(self._modules[module.__name__][1])
+        module.__file__ = code.co_filename
+        exec(code, vars(module))
+
+
+def main() -> int:
+    version = ".".join(map(str, sys.version_info[:2]))
+    if version != sys.argv[1]:
+        sys.exit(
+            f"the driver runs Python {sys.argv[1]}, but this executor has Python {version} "
+            f"({sys.executable}): install the same version, or name it in PYSPARK_PYTHON"
+        )
+    sys.meta_path.insert(0, Bundle(os.path.dirname(os.path.abspath(__file__))))
+    # Where executors share the driver's files, they find its modules too, after their own.
+    driver_path = os.environ.pop("RELIGHT_DRIVER_PATH").split(os.pathsep)
+    sys.path += [entry for entry in driver_path if entry not in sys.path]
+
+    from relight import _alias, _worker
+
+    if "--as-pyspark" in sys.argv:
+        _alias.install()
+    return _worker.main()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,152 @@
+"""Runs an application's jobs, and keeps what they share: properties, accumulators, classes."""
+
+import pickle
+import threading
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+from relight import _native, _pickling
+from relight._plan import Node
+from relight.accumulators import Accumulator
+from relight.errors import Error
+
+GROUP = "spark.jobGroup.id"
+DESCRIPTION = "spark.job.description"
+INTERRUPT = "spark.job.interruptOnCancel"
+TAGS = "spark.job.tags"
+_POOL = "spark.scheduler.pool"
+
+_REMEMBERED_JOBS = 1000
+
+
+def tags_in(properties: dict[str, str]) -> set[str]:
+    return set(properties.get(TAGS, "").split(",")) - {""}
+
+
+class Job:
+    """A job and, for a while after it has ended, its record."""
+
+    def __init__(
+        self, handle: _native.Job, last: Node, tasks: int, properties: dict[str, str]
+    ) -> None:
+        assert last.handle
+        self.handle: _native.Job | None = handle
+        self.number = handle.number
+        self.stage = last.handle.id
+        self.site = last.site
+        self.tasks = tasks
+        self.properties = properties
+        self.status = "RUNNING"
+
+    def cancel(self) -> None:
+        if handle := self.handle:
+            handle.cancel()
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        #: Replaced, never changed, so that jobs and other threads can share it.
+        self.properties: dict[str, str] = {}
+
+
+class Jobs:
+    def __init__(self, session: _native.Session) -> None:
+        self._session: _native.Session | None = session
+        self._lock = threading.RLock()
+        self._recent: dict[int, Job] = {}
+        self._accumulators = weakref.WeakValueDictionary[int, Accumulator[Any]]()
+        self._lasting_blobs: dict[bytes, _native.Blob] = {}
+        self.thread = _Thread()
+        #: The id of the blob that lists the files of SparkContext.addFile.
+        self.file_list: bytes | None = None
+
+    @property
+    def stopped(self) -> bool:
+        return self._session is None
+
+    @property
+    def session(self) -> _native.Session:
+        if self._session is None:
+            raise Error("this SparkContext has been stopped")
+        return self._session
+
+    def stop(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            session.stop()
+            self._lasting_blobs.clear()
+            _pickling.forget_classes()
+
+    def keep(self, blob: _native.Blob) -> bytes:
+        """Holds a blob until the context stops, and returns its id."""
+        return self._lasting_blobs.setdefault(blob.id, blob).id
+
+    def share_for_good(self, data: bytes) -> bytes:
+        return self.keep(self.session.share(data))
+
+    def new_shipment(self) -> _pickling.Shipment:
+        return _pickling.Shipment(self.share_for_good)
+
+    def track(self, accumulator: Accumulator[Any]) -> None:
+        self._accumulators[accumulator.aid] = accumulator
+        weakref.finalize(accumulator, self.session.remove_accumulator, accumulator.aid)
+
+    def set_property(self, key: str, value: str | None) -> None:
+        others = {name: text for name, text in self.thread.properties.items() if name != key}
+        self.thread.properties = others if value is None else {**others, key: value}
+
+    def realize(self, node: Node) -> _native.Node:
+        with self._lock:
+            return node.realize(self.session, (self.file_list, self.thread.properties))
+
+    def submit(self, result: Node, partitions: Sequence[int] | None) -> Job:
+        properties = self.thread.properties
+        names = (properties.get(key, "") for key in (DESCRIPTION, GROUP, _POOL))
+        handle = self.session.submit(self.realize(result), partitions, *names)
+        job = Job(handle, result, len(partitions or range(result.partitions)), properties)
+        with self._lock:
+            self._recent[job.number] = job
+            if len(self._recent) > _REMEMBERED_JOBS:
+                self._forget_oldest()
+        return job
+
+    def _forget_oldest(self) -> None:
+        if oldest := next((job for job in self._recent.values() if not job.handle), None):
+            del self._recent[oldest.number]
+
+    def wait(self, job: Job) -> _native.Results:
+        assert job.handle
+        session = self.session
+        try:
+            results = job.handle.wait()
+            job.status = "SUCCEEDED"
+        finally:
+            self.close(job)
+            self._apply(session.take_updates())
+        return results
+
+    def close(self, job: Job) -> None:
+        """Cancels the job unless it has succeeded, and frees what it holds."""
+        if job.status == "RUNNING":
+            job.cancel()
+            job.status = "FAILED"
+        job.handle = None
+
+    def run(self, result: Node, partitions: Sequence[int] | None = None) -> list[Any]:
+        """The records of these partitions, by default all, one partition after another."""
+        if result.partitions == 0 or partitions == []:
+            self.session  # noqa: B018 (a stopped context refuses even this)
+            return []
+        return self.wait(self.submit(result, partitions)).records()
+
+    def _apply(self, updates: list[tuple[int, bytes]]) -> None:
+        with self._lock:
+            for number, update in updates:
+                if accumulator := self._accumulators.get(number):
+                    accumulator.add(pickle.loads(update))
+
+    def recent(self) -> list[Job]:
+        """The newest first."""
+        with self._lock:
+            return list(reversed(self._recent.values()))

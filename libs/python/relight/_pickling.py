@@ -1,0 +1,148 @@
+"""Pickles functions, and the records that the extension cannot encode by itself.
+
+cloudpickle writes a class of `__main__` out in full, which is too much to repeat in each record.
+So the driver shares every such class that it ships as a blob, and records hold only the blob's id.
+"""
+
+import copyreg
+import io
+import pickle
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import cloudpickle
+
+from relight import _native
+from relight.taskcontext import current_task
+
+_id_of_class: dict[type, bytes] = {}
+_class_of_id: dict[bytes, type] = {}
+
+
+class _Thread(threading.local):
+    shipment: "Shipment | None" = None
+
+
+_thread = _Thread()
+
+
+def _register(classes: dict[type, bytes]) -> None:
+    _id_of_class.update(classes)
+    _class_of_id.update(zip(classes.values(), classes, strict=True))
+
+
+def forget_classes() -> None:
+    _id_of_class.clear()
+    _class_of_id.clear()
+
+
+def _shared_class(blob_id: bytes) -> type:
+    if blob_id not in _class_of_id:
+        _register({pickle.loads(current_task().blob(blob_id)): blob_id})
+    return _class_of_id[blob_id]
+
+
+def _is_dynamic(cls: type) -> bool:
+    """Whether cloudpickle writes it out, rather than its name."""
+    reduced = cloudpickle.CloudPickler(io.BytesIO()).reducer_override(cls)
+    return reduced is not NotImplemented and cls.__module__ != "builtins"
+
+
+class Shipment:
+    """One thing that the driver sends to workers, and the blobs that it turns out to need."""
+
+    def __init__(self, share_for_good: Callable[[bytes], bytes]) -> None:
+        self.blobs: list[_native.Blob] = []
+        self._share_for_good = share_for_good
+        self._classes: dict[type, bytes] = {}
+
+    def __enter__(self) -> None:
+        self._outer, _thread.shipment = _thread.shipment, self
+
+    def __exit__(self, *exception: object) -> None:
+        _thread.shipment = self._outer
+
+    def include(self, cls: type) -> None:
+        if cls not in self._classes:
+            self._classes[cls] = self._share_for_good(cloudpickle.dumps(cls))
+            _register({cls: self._classes[cls]})
+
+    def pack(self, value: object) -> bytes:
+        """For unpack(). The shipment follows the value, and so knows all classes in it."""
+        file = io.BytesIO()
+        try:
+            with self:
+                _ClosurePickler(file).dump((value, self))
+        except (TypeError, AttributeError, RuntimeError) as error:
+            raise pickle.PicklingError(f"Could not serialize object: {error}") from error
+        return file.getvalue()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _register, (self._classes,)
+
+
+def unpack(data: bytes | memoryview) -> Any:
+    return pickle.loads(data)[0]
+
+
+def carry(blobs: list[_native.Blob]) -> None:
+    """Keeps these for as long as what is being shipped."""
+    if _thread.shipment:
+        _thread.shipment.blobs += blobs
+
+
+class _ClosurePickler(cloudpickle.CloudPickler):  # type: ignore[misc]
+    def reducer_override(self, obj: object) -> Any:
+        reduced = super().reducer_override(obj)
+        if reduced is not NotImplemented and isinstance(obj, type) and _thread.shipment:
+            _thread.shipment.include(obj)
+        return reduced
+
+
+def _blob_of_class(cls: type) -> bytes | None:
+    if _thread.shipment and _is_dynamic(cls):
+        _thread.shipment.include(cls)
+    return _id_of_class.get(cls)
+
+
+class _RecordPickler(cloudpickle.CloudPickler):  # type: ignore[misc]
+    def reducer_override(self, obj: object) -> Any:
+        if isinstance(obj, type) and (blob_id := _blob_of_class(obj)):
+            return _shared_class, (blob_id,)
+        return super().reducer_override(obj)
+
+
+def dump_record(record: object) -> bytes:
+    file = io.BytesIO()
+    _RecordPickler(file).dump(record)
+    return file.getvalue()
+
+
+def _is_plain(cls: Any) -> bool:
+    """Whether an instance is no more than its class and its `__dict__`, or a named tuple."""
+    hooks = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getnewargs_ex__")
+    if cls in copyreg.dispatch_table or any(
+        getattr(cls, hook, None) is not getattr(object, hook, None) for hook in hooks
+    ):
+        return False
+    if issubclass(cls, tuple):
+        return hasattr(cls, "_fields") and cls.__dictoffset__ == 0
+    return (
+        cls.__new__ is object.__new__
+        and cls.__dictoffset__ != 0
+        and not any(vars(base).get("__slots__") for base in cls.__mro__)
+    )
+
+
+def name_plain_class(cls: type) -> bytes | None:
+    """A short name for find_class(), if the extension can take instances apart by itself."""
+    if not _is_plain(cls):
+        return None
+    if blob_id := _blob_of_class(cls):
+        return b"#" + blob_id
+    return dump_record(cls)
+
+
+def find_class(name: bytes) -> type:
+    return _shared_class(name[1:]) if name.startswith(b"#") else pickle.loads(name)

@@ -1,0 +1,75 @@
+"""Ships this package with the application, so that an executor needs only a Python."""
+
+import marshal
+import os
+import sys
+from collections.abc import Iterator
+from importlib.machinery import SourceFileLoader
+
+import cloudpickle
+
+from relight import _alias, _native
+from relight.conf import SparkConf
+
+PYTHON_VERSION = ".".join(map(str, sys.version_info[:2]))
+
+_PACKAGE = os.path.dirname(__file__)
+
+
+def _compiled(package: str, folder: str) -> Iterator[tuple[str, tuple[bool, bytes]]]:
+    """Each module's name, whether it is a package, and its code."""
+    for file in sorted(os.listdir(folder)):
+        path = os.path.join(folder, file)
+        if file.endswith(".py"):
+            is_package = file == "__init__.py"
+            name = package if is_package else f"{package}.{file.removesuffix('.py')}"
+            yield name, (is_package, marshal.dumps(SourceFileLoader(name, path).get_code(name)))
+        elif os.path.exists(os.path.join(path, "__init__.py")):
+            yield from _compiled(f"{package}.{file}", path)
+
+
+def _environment(chosen: dict[str, str]) -> list[str]:
+    seed = os.environ.get("PYTHONHASHSEED", "")
+    variables = {
+        "PYTHONHASHSEED": seed if seed.isdigit() else "0",
+        "RELIGHT_DRIVER_PATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+        **chosen,
+    }
+    if not variables["PYTHONHASHSEED"].isdigit():
+        raise ValueError("the workers' PYTHONHASHSEED must be a number, or equal keys cannot meet")
+    return [f"{name}={value}" for name, value in variables.items()]
+
+
+def open_session(
+    conf: SparkConf, settings: _native.Settings, variables: dict[str, str]
+) -> _native.Session:
+    chosen = conf.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
+    modules = dict(_compiled("relight", _PACKAGE))
+    modules.update(_compiled("cloudpickle", os.path.dirname(cloudpickle.__file__)))
+    # Relight's programs: in a wheel, in the build tree, and below an installation's prefix.
+    settings.program_directories = [
+        os.path.normpath(os.path.join(_PACKAGE, folder))
+        for folder in ("bin", "../../bin", "../../../../bin")
+    ]
+    with open(os.memfd_create("modules"), "wb") as bundle:
+        bundle.write(marshal.dumps(modules))
+        bundle.flush()
+        return _native.Session(
+            settings,
+            files=[
+                ("_boot.py", os.path.join(_PACKAGE, "_boot.py")),
+                ("modules", f"/proc/self/fd/{bundle.fileno()}"),
+                (f"relight/{os.path.basename(_native.__file__)}", _native.__file__),
+            ],
+            extension=_native.__file__,
+            launchers=[chosen]
+            if chosen
+            else [sys.executable, f"python{PYTHON_VERSION}", "python3"],
+            arguments=[
+                "{app}/_boot.py",
+                PYTHON_VERSION,
+                *(["--as-pyspark"] * _alias.is_installed()),
+            ],
+            environment=_environment(variables),
+            interactive=bool(sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules,
+        )

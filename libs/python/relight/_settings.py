@@ -1,0 +1,90 @@
+"""Turns Spark's settings into Relight's. Those with no counterpart are left alone."""
+
+import os
+import re
+from collections.abc import Callable
+
+from relight import _native
+from relight._types import T
+from relight.conf import SparkConf
+from relight.errors import Error
+
+_LOCAL = re.compile(r"local(?:\[\s*(\*|[1-9]\d*)\s*(?:,\s*([1-9]\d*)\s*)?\])?")
+_LOCAL_CLUSTER = re.compile(r"local-cluster\[\s*([1-9]\d*)\s*,\s*([1-9]\d*)\s*,\s*\d+\s*\]")
+_SCHEME = "relight://"
+
+
+def _positive(text: str) -> int:
+    if not 0 < int(text) < 2**31:
+        raise ValueError("it must be a positive number")
+    return int(text)
+
+
+def _switch(text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise ValueError("it must be true or false")
+    return text.lower() == "true"
+
+
+def _mebibytes_by_default(text: str) -> int:
+    return _native.parse_bytes(text + "m" if text.isdigit() else text)
+
+
+def _zero_for_no_limit(text: str) -> int:
+    return _native.parse_bytes(text) or 2**63
+
+
+_COUNTERPARTS: dict[str, tuple[str, Callable[[str], object]]] = {
+    "spark.app.name": ("app_name", str),
+    "spark.checkpoint.dir": ("checkpoint_dir", str),
+    "spark.default.parallelism": ("default_parallelism", _positive),
+    "spark.driver.maxResultSize": ("max_result_size", _zero_for_no_limit),
+    "spark.executor.memory": ("slot_memory", _mebibytes_by_default),
+    "spark.speculation": ("speculation", _switch),
+    "spark.task.maxFailures": ("max_failures", _positive),
+    "spark.ui.showConsoleProgress": ("progress", _switch),
+}
+
+
+def _parse(conf: SparkConf, key: str, parse: Callable[[str], T], default: str = "") -> T:
+    text = conf.get(key, default)
+    try:
+        return parse(text.strip())
+    except (ValueError, Error) as error:
+        raise ValueError(f"{key} cannot be {text!r}: {error}") from None
+
+
+def is_on(conf: SparkConf, key: str) -> bool:
+    return _parse(conf, key, _switch, "false")
+
+
+def _choose_cluster(master: str, settings: _native.Settings) -> None:
+    if local := _LOCAL.fullmatch(master):
+        slots, failures = local.groups("1")
+        settings.planner = ""
+        settings.slots = len(os.sched_getaffinity(0)) if slots == "*" else int(slots)
+        settings.default_parallelism = settings.default_parallelism or settings.slots
+        settings.max_failures = int(failures)
+    elif cluster := _LOCAL_CLUSTER.fullmatch(master):
+        settings.planner = ""
+        settings.slots = int(cluster[1]) * int(cluster[2])
+    elif master.startswith(_SCHEME):
+        settings.planner = master.removeprefix(_SCHEME)
+    elif not (master.startswith(("spark://", "k8s://", "yarn")) and settings.planner):
+        raise ValueError(
+            f"the master cannot be {master!r}: use local[N] or {_SCHEME}HOST:PORT; "
+            "a Spark cluster's address stands for RELIGHT_PLANNER, if that is set"
+        )
+
+
+def settings_from(conf: SparkConf) -> _native.Settings:
+    """The RELIGHT_* variables, overridden by `conf`, which gets a master if it has none."""
+    settings = _native.Settings()
+    if master := conf.get("spark.master"):
+        _choose_cluster(master, settings)
+    else:
+        conf.setMaster(_SCHEME + settings.planner if settings.planner else "local[*]")
+    for key, (field, parse) in _COUNTERPARTS.items():
+        if conf.contains(key):
+            setattr(settings, field, _parse(conf, key, parse))
+    return settings

@@ -1,0 +1,155 @@
+"""The methods of SparkContext that make an RDD, each beside the function that its tasks read with."""
+
+from __future__ import annotations
+
+import os
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+from typing import TYPE_CHECKING, Any
+
+from relight import _native
+from relight._native import FileFormat
+from relight._plan import Node
+from relight._types import PathName, T
+from relight.rdd import RDD
+from relight.taskcontext import current_task
+
+if TYPE_CHECKING:
+    from relight.context import SparkContext
+
+#: Up to this much parallelized data travels with its node, and saves tasks a request.
+_INLINE_BYTES = 16 << 10
+#: Small partitions share a blob up to about this size.
+_BLOB_BYTES = 1 << 20
+_LARGEST_BATCH = 1024
+
+#: Where a partition of parallelized data is: the bytes or their blob's id, and a range of them.
+_Slice = tuple[bytes, bool, int, int]
+
+
+def empty_rdd(self: SparkContext) -> RDD[Any]:
+    """An RDD with no partitions."""
+    return RDD(Node(0), self)
+
+
+def _read_range(inputs: object, partition: int, numbers: range, count: int) -> range:
+    size = len(numbers)
+    return numbers[partition * size // count : (partition + 1) * size // count]
+
+
+def range_(
+    self: SparkContext,
+    start: int,
+    end: int | None = None,
+    step: int = 1,
+    numSlices: int | None = None,
+) -> RDD[int]:
+    """The numbers of Python's `range`; as there, a single argument is the end."""
+    numbers = range(0, start, step) if end is None else range(start, end, step)
+    return parallelize(self, numbers, numSlices)
+
+
+def _read_slice(inputs: object, partition: int, slices: list[_Slice]) -> Iterator[Any]:
+    data, in_blob, begin, end = slices[partition]
+    whole = current_task().blob(data) if in_blob and begin < end else memoryview(data)
+    return _native.decode(whole[begin:end])
+
+
+def _packed(parts: Iterable[bytes]) -> Iterator[list[bytes]]:
+    pack: list[bytes] = []
+    size = 0
+    for part in parts:
+        pack.append(part)
+        if (size := size + len(part)) >= _BLOB_BYTES:
+            yield pack
+            pack, size = [], 0
+    if pack:
+        yield pack
+
+
+def parallelize(self: SparkContext, c: Iterable[T], numSlices: int | None = None) -> RDD[T]:
+    """Cuts a collection into `numSlices` partitions, in order. It is copied now."""
+    count = self.defaultParallelism if numSlices is None else int(numSlices)
+    _native.check_partitions(count)
+    if isinstance(c, range):
+        return RDD(Node(count, read=(_read_range, (c, count))), self)
+
+    records: Sequence[T] = c if type(c) is list else list(c)
+    # PySpark deals out batches rather than records, which decides where partitions end.
+    batch = max(1, min(len(records) // count, self._batch_size or _LARGEST_BATCH))
+    batches = -(-len(records) // batch)
+    cuts = [p * batches // count * batch for p in range(count + 1)]
+    shipment = self._jobs.new_shipment()
+    slices: list[_Slice] = []
+    with shipment:
+        for pack in _packed(_native.encode(records[begin:end]) for begin, end in pairwise(cuts)):
+            data, begin = b"".join(pack), 0
+            if in_blob := len(data) > _INLINE_BYTES:
+                shipment.blobs.append(self._jobs.session.share(data))
+                data = shipment.blobs[-1].id
+            for part in pack:
+                slices.append((data, in_blob, begin, begin + len(part)))
+                begin += len(part)
+    rdd: RDD[T] = RDD(Node(count, read=(_read_slice, (slices,)), blobs=shipment.blobs), self)
+    rdd._batch = batch
+    return rdd
+
+
+def _read_files(
+    inputs: object, partition: int, splits: bytes, form: FileFormat, size: int, as_text: bool
+) -> Iterator[Any]:
+    records = current_task().read_files(splits, partition, form, size, as_text)
+    return chain.from_iterable(map(pickle.loads, records)) if form == form.pickles else records
+
+
+def _files(
+    context: SparkContext, path: PathName, form: FileFormat, size: int, as_text: bool = False
+) -> RDD[Any]:
+    """`size` is the least number of partitions, or for records their length."""
+    if size < 0:
+        raise ValueError(f"minPartitions cannot be {size}")
+    name = os.fspath(path)
+    splits, count = _native.plan_files(name, form, size)
+    rdd: RDD[Any] = RDD(Node(count, read=(_read_files, (splits, form, size, as_text))), context)
+    rdd._batch = 1
+    return rdd.setName(name)
+
+
+def text_file(
+    self: SparkContext, name: PathName, minPartitions: int | None = None, use_unicode: bool = True
+) -> RDD[str]:
+    """The lines of files, directories or globs, separated by commas; gzip and zstd are unpacked.
+
+    Bytes that are not UTF-8 become U+FFFD. Without `use_unicode`, lines are bytes.
+    """
+    least = minPartitions or self.defaultMinPartitions
+    return _files(self, name, FileFormat.lines, least, use_unicode)
+
+
+def whole_text_files(
+    self: SparkContext, path: PathName, minPartitions: int | None = None, use_unicode: bool = True
+) -> RDD[tuple[str, str]]:
+    """A pair of address and text for each file."""
+    least = minPartitions or self.defaultMinPartitions
+    return _files(self, path, FileFormat.whole_text, least, use_unicode)
+
+
+def binary_files(
+    self: SparkContext, path: PathName, minPartitions: int | None = None
+) -> RDD[tuple[str, bytes]]:
+    """A pair of address and content for each file."""
+    least = max(minPartitions or 0, self.defaultParallelism)
+    return _files(self, path, FileFormat.whole_binary, least)
+
+
+def binary_records(self: SparkContext, path: PathName, recordLength: int) -> RDD[bytes]:
+    """Files cut into records of `recordLength` bytes."""
+    if recordLength < 1:
+        raise ValueError(f"recordLength must be positive, not {recordLength}")
+    return _files(self, path, FileFormat.records, recordLength)
+
+
+def pickle_file(self: SparkContext, name: PathName, minPartitions: int | None = None) -> RDD[Any]:
+    """What Relight's RDD.saveAsPickleFile wrote."""
+    return _files(self, name, FileFormat.pickles, minPartitions or self.defaultMinPartitions)

@@ -1,0 +1,41 @@
+"""Stand-ins for what Relight leaves out. They can be imported and named, but not used."""
+
+from typing import Any, NoReturn
+
+from relight.errors import NotSupportedError
+
+
+def refuse(call: str) -> NoReturn:
+    raise NotSupportedError(
+        f"{call} is not supported: Relight runs PySpark's RDD API, without SQL, DataFrames, "
+        "MLlib, streaming, Hadoop formats or barrier mode"
+    )
+
+
+class _StandIn(type):
+    def __call__(cls, *args: Any, **kwargs: Any) -> NoReturn:
+        refuse(cls.__qualname__)
+
+    def __getattr__(cls, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return stand_in(f"{cls.__qualname__}.{name}")
+
+
+def stand_in(name: str) -> Any:
+    """Takes the place of a class, function or method; calling it or a member of it is refused."""
+    return _StandIn(name.rpartition(".")[2], (), {"__qualname__": name})
+
+
+class RefusesTheRest:
+    """Of a class that has only a few of its namesake's members."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        refuse(f"{type(self).__name__}.{name}")
+
+
+BarrierTaskContext = stand_in("BarrierTaskContext")
+BarrierTaskInfo = stand_in("BarrierTaskInfo")
+RDDBarrier = stand_in("RDDBarrier")

@@ -1,0 +1,111 @@
+"""Runs tasks. The extension calls a Runner for each, and does all that is done per record."""
+
+import gc
+import os
+import pickle
+import sys
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any
+
+from relight import _native, _pickling, accumulators, files
+from relight.errors import Error, FatalError
+from relight.taskcontext import TaskContext
+
+_PACKAGE = os.path.dirname(_pickling.unpack.__code__.co_filename) + os.sep
+
+
+def _describe(error: BaseException) -> str:
+    """The traceback, less Relight's own frames."""
+    import traceback
+
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_PACKAGE)]
+    if isinstance(error, Error) and not report.stack:
+        return str(error)
+    text = "".join(report.format()).rstrip()
+    if isinstance(error, ModuleNotFoundError):
+        text += (
+            f"\nThe executor's Python, {sys.executable} on {os.uname().nodename}, lacks the module "
+            f"{error.name}: install it there, or ship it with addPyFile or --py-files."
+        )
+    return text
+
+
+class Runner:
+    """Of one stage."""
+
+    def __init__(self, code: dict[int, bytes]) -> None:
+        self._code = {node: pickle.loads(data) for node, data in code.items() if data}
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + 8 * len(code)))
+
+    def compute(
+        self, task: _native.Task, node: int, partition: int, output: _native.Output
+    ) -> tuple[bytes, bool] | None:
+        """Returns what went wrong, if anything did, and whether that is fatal."""
+        context = TaskContext._current
+        if getattr(context, "_task", None) is not task:
+            TaskContext._current = context = TaskContext()
+            context._task, context._properties = task, self._code[node][0][1]
+        try:
+            steps, write, profiler = self._prepare(node)
+            arguments = (task, node, partition, steps, write, output)
+            if profiler:
+                profiler.profile(lambda: self._write(*arguments))
+            else:
+                self._write(*arguments)
+            sys.stdout.flush()
+            sys.stderr.flush()
+        except BaseException as error:
+            text = _describe(error).encode(errors="backslashreplace")
+            return text, isinstance(error, FatalError)
+        return None
+
+    def _prepare(self, node: int) -> Any:
+        """Each task gets its own copy of the user's functions, and of whatever they hold."""
+        (file_list, _), _, pipeline = self._code[node]
+        if file_list:
+            files.install_in_worker(file_list)
+        return _pickling.unpack(pipeline) if pipeline else ((), None, None)
+
+    def _write(
+        self,
+        task: _native.Task,
+        node: int,
+        partition: int,
+        steps: Any,
+        write: Any,
+        output: _native.Output,
+    ) -> None:
+        function, arguments = write or (_native.write_records, ())
+        function(self._run(task, node, partition, steps), output, *arguments)
+
+    def _run(self, task: _native.Task, node: int, partition: int, steps: Any) -> Iterable[Any]:
+        inputs = [self._input(task, *edge) for edge in task.edges(node, partition)]
+        if read := self._code[node][1]:
+            records: Iterable[Any] = read[0](inputs, partition, *read[1])
+        else:
+            records = inputs[0] if len(inputs) == 1 else chain.from_iterable(inputs)
+        for function, arguments, indexed in steps:
+            if indexed:
+                records = function(*arguments, partition, records)
+            else:
+                records = function(*arguments, records)
+        return records
+
+    def _input(
+        self, task: _native.Task, parent: int, stored: bool, begin: int, end: int
+    ) -> Iterable[Any]:
+        if end - begin > 1:
+            parts = (self._input(task, parent, stored, p, p + 1) for p in range(begin, end))
+            return chain.from_iterable(parts)
+        if stored:
+            return task.read(parent, begin)
+        return iter(self._run(task, parent, begin, self._prepare(parent)[0]))
+
+
+def main() -> int:
+    # Records come and go by the million, and seldom form cycles.
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 20)
+    return _native.serve(Runner, accumulators.take_updates)

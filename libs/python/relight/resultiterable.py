@@ -1,0 +1,22 @@
+"""The values of one key."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from relight._types import T
+
+
+class ResultIterable(Iterable[T]):
+    """What groupByKey and cogroup give for a key. It may be read any number of times."""
+
+    def __init__(self, data: Collection[T]) -> None:
+        self.data = data
+
+    @property
+    def maxindex(self) -> int:
+        return len(self.data)
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self.data)
+
+    def __len__(self) -> int:
+        return len(self.data)

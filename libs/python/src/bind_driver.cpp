@@ -1,0 +1,250 @@
+#include <mutex>
+
+#include "bindings.hpp"
+#include "chunks.hpp"
+#include "relight/client/session.hpp"
+#include "relight/core/limits.hpp"
+#include "relight/core/log.hpp"
+#include "relight/io/file_system.hpp"
+
+namespace relight::python {
+namespace {
+
+using client::NodePtr;
+using WithoutGil = py::call_guard<py::gil_scoped_release>;
+using Update = std::pair<AccumulatorId, std::string>;
+
+/// Lets Ctrl-C, or any signal handler that raises, end a wait.
+void handle_signals() {
+  const py::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() < 0) throw py::error_already_set();
+}
+
+/// Through sys.stdout and sys.stderr, which a notebook replaces with its own.
+void write_to_console(std::string_view text, bool to_stderr) {
+  const py::gil_scoped_acquire gil;
+  try {
+    py::module_::import("relight._jobs").attr("show")(new_text(text), to_stderr);
+  } catch (const py::error_already_set& error) {
+    // A closed pipe must not fail a job, and Ctrl-C must not get lost.
+    if (error.matches(PyExc_KeyboardInterrupt)) PyErr_SetInterrupt();
+  }
+}
+
+struct SharedBlob {
+  client::BlobPtr blob;
+};
+
+/// A session, and the accumulator updates that Python has yet to apply.
+class PythonSession {
+ public:
+  PythonSession(const Settings& settings,
+                const std::vector<std::pair<std::string, std::string>>& files,
+                const std::string& extension, std::vector<std::string> launchers,
+                std::vector<std::string> arguments, std::vector<std::string> environment,
+                bool interactive) {
+    const py::gil_scoped_release released;
+    client::Program program{.launchers = std::move(launchers),
+                            .arguments = std::move(arguments),
+                            .environment = std::move(environment)};
+    for (const auto& [name, path] : files) program.files.push_back({name, path});
+    program.add_libraries_of(extension);
+    session_ = client::Session::open(settings, program, {write_to_console, interactive});
+  }
+
+  client::Session* operator->() const { return session_.get(); }
+
+  NodePtr add(NodeKind kind, Partition partitions, Partition sections,
+              const std::vector<std::tuple<NodePtr, Mapping, std::uint32_t>>& parents,
+              std::string code, const std::vector<SharedBlob>& blobs, std::string name,
+              std::string call_site) {
+    client::NodeSpec spec{.kind = kind,
+                          .partitions = partitions,
+                          .sections = sections,
+                          .code = std::move(code),
+                          .name = std::move(name),
+                          .call_site = std::move(call_site)};
+    for (const auto& [node, mapping, argument] : parents) {
+      spec.parents.push_back({node, mapping, argument});
+    }
+    for (const SharedBlob& shared : blobs) spec.blobs.push_back(shared.blob);
+    return session_->add(std::move(spec));
+  }
+
+  std::shared_ptr<client::Job> submit(NodePtr result,
+                                      std::optional<std::vector<Partition>> partitions,
+                                      std::string description, std::string group,
+                                      std::string pool) {
+    JobOptions options = session_->settings().job;
+    if (!description.empty()) options.description = std::move(description);
+    if (!group.empty()) options.group = std::move(group);
+    if (!pool.empty()) options.pool = std::move(pool);
+    return session_->submit(
+        {std::move(result), std::move(partitions), std::move(options), handle_signals});
+  }
+
+  AccumulatorId add_accumulator() {
+    const auto id = std::make_shared<AccumulatorId>();
+    return *id = session_->add_accumulator([id, inbox = inbox_](std::string_view update) {
+      const std::scoped_lock lock(inbox->mutex);
+      inbox->updates.emplace_back(*id, update);
+    });
+  }
+
+  py::list take_updates() {
+    std::vector<Update> taken;
+    {
+      const std::scoped_lock lock(inbox_->mutex);
+      taken.swap(inbox_->updates);
+    }
+    py::list updates;
+    for (const auto& [id, bytes] : taken) updates.append(py::make_tuple(id, new_bytes(bytes)));
+    return updates;
+  }
+
+ private:
+  struct Inbox {
+    std::mutex mutex;
+    std::vector<Update> updates;
+  };
+
+  std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
+  std::shared_ptr<client::Session> session_;
+};
+
+py::list wait_for_records(client::Job& job) {
+  std::vector<std::string> results;
+  {
+    const py::gil_scoped_release released;
+    results = job.wait();
+  }
+  // None of these objects is garbage, so collections would only slow this down.
+  const std::shared_ptr<void> pause(nullptr, [enabled = PyGC_Disable()](void*) {
+    if (enabled != 0) PyGC_Enable();
+  });
+  py::list records;
+  for (std::string& result : results) append_records(std::exchange(result, {}), records);
+  return records;
+}
+
+void check_partitions(std::int64_t count) {
+  if (count >= 1 && count <= limits::partitions) return;
+  throw py::value_error(fmt::format("the number of partitions must be from 1 to {}, not {}",
+                                    limits::partitions, count));
+}
+
+template <auto field, class Value>
+void bind_job_option(py::class_<Settings>& settings, const char* name) {
+  settings.def_property(
+      name, [](const Settings& self) { return self.job.*field; },
+      [](Settings& self, Value value) { self.job.*field = value; });
+}
+
+void bind_settings(py::module_& module) {
+  py::class_<Settings> settings(module, "Settings");
+  settings.def(py::init(&Settings::from_environment))
+      .def_readwrite("app_name", &Settings::app_name)
+      .def_readwrite("planner", &Settings::planner)
+      .def_readwrite("slots", &Settings::slots)
+      .def_readwrite("slot_memory", &Settings::slot_memory)
+      .def_readwrite("program_directories", &Settings::program_directories)
+      .def_readwrite("default_parallelism", &Settings::default_parallelism)
+      .def_readwrite("max_result_size", &Settings::max_result_size)
+      .def_readwrite("checkpoint_dir", &Settings::checkpoint_dir)
+      .def_readwrite("progress", &Settings::progress);
+  bind_job_option<&JobOptions::max_failures, std::uint32_t>(settings, "max_failures");
+  bind_job_option<&JobOptions::speculation, bool>(settings, "speculation");
+
+  module.def("parse_bytes", &parse_bytes);
+  module.def("check_partitions", &check_partitions);
+  module.def("set_log_level",
+             [](std::string_view level) { log::configure("driver", level, "text"); });
+}
+
+void bind_lineage(py::module_& module) {
+  py::enum_<NodeKind>(module, "NodeKind")
+      .value("data", NodeKind::data)
+      .value("shuffle", NodeKind::shuffle)
+      .value("result", NodeKind::result);
+  py::enum_<Mapping>(module, "Mapping")
+      .value("same", Mapping::same)
+      .value("shifted", Mapping::shifted)
+      .value("grouped", Mapping::grouped)
+      .value("quotient", Mapping::quotient)
+      .value("remainder", Mapping::remainder)
+      .value("shuffle", Mapping::shuffle);
+
+  py::class_<SharedBlob>(module, "Blob", py::buffer_protocol())
+      .def_property_readonly("id",
+                             [](SharedBlob& self) { return blob_id_to_python(self.blob->id()); })
+      .def_buffer([](SharedBlob& self) {
+        const std::string_view bytes = self.blob->bytes();
+        return py::buffer_info(reinterpret_cast<const std::uint8_t*>(bytes.data()),
+                               std::ssize(bytes));
+      });
+
+  py::class_<client::Node, NodePtr>(module, "Node")
+      .def_property_readonly("id", &client::Node::id)
+      .def_property_readonly("checkpointed", &client::Node::checkpointed)
+      .def_property_readonly("checkpoint_path", &client::Node::checkpoint_path)
+      .def("describe",
+           [](const NodePtr& node) { return new_bytes(client::describe_lineage(node)); });
+}
+
+}  // namespace
+
+void bind_driver(py::module_& module) {
+  bind_settings(module);
+  bind_lineage(module);
+
+  py::class_<client::Job, std::shared_ptr<client::Job>>(module, "Job")
+      .def_property_readonly("number", &client::Job::number)
+      .def("wait", &wait_for_records)
+      .def("cancel", &client::Job::cancel, WithoutGil());
+
+  using Self = PythonSession&;
+  using Texts = std::vector<std::string>;
+  using namespace py::literals;
+  py::class_<PythonSession>(module, "Session")
+      .def(py::init<const Settings&, const std::vector<std::pair<std::string, std::string>>&,
+                    const std::string&, Texts, Texts, Texts, bool>(),
+           "settings"_a, "files"_a, "extension"_a, "launchers"_a, "arguments"_a, "environment"_a,
+           "interactive"_a)
+      .def_property_readonly("app", [](Self self) { return to_hex(self->app()); })
+      .def_property_readonly("default_parallelism",
+                             [](Self self) { return self->default_parallelism(); })
+      .def(
+          "stop", [](Self self) { self->stop(); }, WithoutGil())
+      .def(
+          "share",
+          [](Self self, std::string bytes) { return SharedBlob{self->share(std::move(bytes))}; },
+          WithoutGil())
+      .def(
+          "share_file",
+          [](Self self, const std::string& path) {
+            return SharedBlob{self->share(io::read_bytes(path))};
+          },
+          WithoutGil())
+      .def("add", &PythonSession::add)
+      .def("set_cached",
+           [](Self self, const NodePtr& node, bool on) { self->set_cached(node, on); })
+      .def(
+          "checkpoint", [](Self self, const NodePtr& node) { self->checkpoint(node); },
+          WithoutGil())
+      .def(
+          "local_checkpoint", [](Self self, const NodePtr& node) { self->local_checkpoint(node); },
+          WithoutGil())
+      .def(
+          "set_checkpoint_dir",
+          [](Self self, const std::string& path) { self->set_checkpoint_dir(path); }, WithoutGil())
+      .def("add_accumulator", &PythonSession::add_accumulator)
+      .def("remove_accumulator", [](Self self, AccumulatorId id) { self->remove_accumulator(id); })
+      .def("take_updates", &PythonSession::take_updates)
+      .def("submit", &PythonSession::submit, WithoutGil())
+      .def(
+          "cancel_group", [](Self self, const std::string& group) { self->cancel_group(group); },
+          WithoutGil())
+      .def("cancel_all", [](Self self) { self->cancel_all(); }, WithoutGil());
+}
+
+}  // namespace relight::python

@@ -1,0 +1,144 @@
+#include "bindings.hpp"
+#include "relight/io/output.hpp"
+#include "relight/io/readers.hpp"
+#include "stream.hpp"
+
+namespace relight::python {
+namespace {
+
+enum class FileFormat { lines, whole_text, whole_binary, records, pickles };
+
+constexpr const char* pickle_content = "pickle";
+
+/// As Spark prints a resolved path.
+py::object address_of(const std::string& path) {
+  return own(PyUnicode_DecodeFSDefault((path.starts_with('/') ? "file:" + path : path).c_str()));
+}
+
+std::vector<io::Split> plan_input(const std::string& paths, FileFormat format, std::uint32_t size) {
+  const py::gil_scoped_release released;
+  const std::vector<io::FileInfo> files = io::list_inputs(paths);
+  switch (format) {
+    case FileFormat::whole_text:
+      return io::plan_hadoop_whole_text(files, size);
+    case FileFormat::whole_binary:
+      return io::plan_hadoop_binary(files, size);
+    case FileFormat::records:
+      return io::plan_hadoop_records(files, size);
+    default:
+      return io::plan_hadoop_text(files, size);
+  }
+}
+
+std::unique_ptr<io::RecordReader> open_input(io::Split split, FileFormat format,
+                                             std::uint32_t size) {
+  switch (format) {
+    case FileFormat::lines:
+      return io::read_lines(std::move(split));
+    case FileFormat::records:
+      return io::read_fixed_records(std::move(split), size);
+    case FileFormat::pickles:
+      return io::read_object_chunks(std::move(split), pickle_content);
+    default:
+      return io::read_whole_files(std::move(split));
+  }
+}
+
+class FileRecords final : public Stream {
+ public:
+  FileRecords(std::unique_ptr<io::RecordReader> reader, bool as_text, bool with_address)
+      : reader_(std::move(reader)), as_text_(as_text), with_address_(with_address) {}
+
+  py::object next() override {
+    if (batch_.empty() && reader_) batch_ = reader_->next();
+    if (batch_.empty()) {
+      reader_.reset();
+      return {};
+    }
+    const std::string_view bytes = std::exchange(batch_, batch_.subspan(1)).front();
+    py::object record = as_text_ ? new_text(bytes) : new_bytes(bytes);
+    if (!with_address_) return record;
+    return new_pair(address_of(reader_->file().path), std::move(record));
+  }
+
+ private:
+  std::unique_ptr<io::RecordReader> reader_;
+  std::span<const std::string_view> batch_;
+  bool as_text_;
+  bool with_address_;
+};
+
+py::object read_files(const RunningTask& task, std::string_view splits, Partition partition,
+                      FileFormat format, std::uint32_t size, bool as_text) {
+  io::Split split = io::decode_split(splits, partition);
+  task.get().input_bytes += io::split_bytes(split);
+  const bool whole = format == FileFormat::whole_text || format == FileFormat::whole_binary;
+  return make_iterator<FileRecords>(open_input(std::move(split), format, size), as_text, whole);
+}
+
+py::object write_text(const RunningTask& task, std::string_view ticket, py::handle records) {
+  io::PartWriter part(ticket, task.get().id());
+  for (const Records input(records); py::object record = input.next();) {
+    if (PyBytes_Check(record.ptr())) {
+      part.write_line(view_of_bytes(record));
+      continue;
+    }
+    if (!PyUnicode_Check(record.ptr())) record = own(PyObject_Str(record.ptr()));
+    Py_ssize_t size = 0;
+    const char* utf8 = PyUnicode_AsUTF8AndSize(record.ptr(), &size);
+    if (utf8 == nullptr) throw Raised{};
+    part.write_line({utf8, static_cast<std::size_t>(size)});
+  }
+  return new_bytes(part.finish());
+}
+
+py::object write_pickles(const RunningTask& task, std::string_view ticket, py::handle pickles) {
+  io::ObjectWriter part(ticket, task.get().id(), pickle_content);
+  for (const Records input(pickles); const py::object pickle = input.next();) {
+    part.write(pickle.cast<std::string_view>());
+  }
+  return new_bytes(part.finish());
+}
+
+}  // namespace
+
+void bind_files(py::module_& module, TaskClass& task) {
+  py::enum_<FileFormat>(module, "FileFormat")
+      .value("lines", FileFormat::lines)
+      .value("whole_text", FileFormat::whole_text)
+      .value("whole_binary", FileFormat::whole_binary)
+      .value("records", FileFormat::records)
+      .value("pickles", FileFormat::pickles);
+  py::enum_<io::Compression>(module, "Compression")
+      .value("none", io::Compression::none)
+      .value("gzip", io::Compression::gzip)
+      .value("zstd", io::Compression::zstd);
+
+  module.def("resolve_path", &io::resolve_path);
+  module.def("address_of", &address_of);
+  module.def("plan_files", [](const std::string& paths, FileFormat format, std::uint32_t size) {
+    const std::vector<io::Split> splits = plan_input(paths, format, size);
+    return py::make_tuple(new_bytes(io::encode_splits(splits)), splits.size());
+  });
+
+  using Released = py::call_guard<py::gil_scoped_release>;
+  py::class_<io::OutputJob>(module, "OutputJob")
+      .def(py::init([](const std::string& directory, io::Compression compression, bool overwrite) {
+        const py::gil_scoped_release released;
+        return std::make_unique<io::OutputJob>(directory,
+                                               io::OutputOptions{overwrite, compression});
+      }))
+      .def_property_readonly("ticket", [](io::OutputJob& job) { return new_bytes(job.ticket()); })
+      .def(
+          "publish",
+          [](io::OutputJob& job, const std::vector<std::string>& receipts) {
+            job.publish(receipts);
+          },
+          Released());
+
+  task.def("read_files", &read_files)
+      .def("write_text", &write_text)
+      .def("write_pickles", &write_pickles);
+}
+
+}  // namespace relight::python

@@ -1,0 +1,125 @@
+#include "bindings.hpp"
+#include "pairs.hpp"
+
+namespace relight::python {
+namespace {
+
+/// Hands each task to a relight._worker.Runner. The worker calls it without the GIL.
+class PythonRunner final : public worker::Runner {
+ public:
+  PythonRunner(const worker::Stage& stage, py::handle runner_class, py::handle take_updates)
+      : stage_(stage), take_updates_(take_updates) {
+    const py::gil_scoped_acquire gil;
+    const py::dict code;
+    for (const worker::Node& node : stage.nodes()) code[py::int_(node.id)] = new_bytes(node.code);
+    compute_ = runner_class(code).attr("compute");
+  }
+  ~PythonRunner() override {
+    const py::gil_scoped_acquire gil;
+    compute_ = {};
+  }
+
+  void compute(worker::Task& task, const worker::Node& node, Partition partition,
+               worker::Output& output) override {
+    const py::gil_scoped_acquire gil;
+    const bool outermost = !task_;
+    if (outermost) task_ = std::make_shared<RunningTask>(task, stage_);
+    const std::shared_ptr<void> ending(nullptr, [&](void*) {
+      if (outermost) std::exchange(task_, nullptr)->end();
+    });
+    const py::object failure = compute_(task_, node.id, partition, &output);
+    if (failure.is_none()) return;
+    const auto [text, fatal] = failure.cast<std::pair<std::string, bool>>();
+    if (fatal) throw FatalError(text);
+    throw Error(text);
+  }
+
+  std::vector<Tally> take_tallies() override {
+    const py::gil_scoped_acquire gil;
+    std::vector<Tally> tallies;
+    for (const py::handle update : take_updates_()) {
+      auto [id, bytes] = update.cast<std::pair<AccumulatorId, std::string>>();
+      tallies.push_back({id, std::move(bytes)});
+    }
+    return tallies;
+  }
+
+ private:
+  const worker::Stage& stage_;
+  py::handle take_updates_;
+  py::object compute_;
+  TaskPtr task_;
+};
+
+int serve_tasks(py::handle runner_class, py::handle take_updates) {
+  const py::gil_scoped_release released;
+  return worker::serve([&](const worker::Stage& stage) {
+    return std::make_unique<PythonRunner>(stage, runner_class, take_updates);
+  });
+}
+
+py::list edges_of(const RunningTask& task, NodeId id, Partition partition) {
+  py::list edges;
+  const worker::Node& node = task.stage().node(id);
+  for (const Edge& edge : node.edges) {
+    const worker::Node& parent = task.stage().node(edge.parent);
+    const bool shuffled = edge.mapping == Mapping::shuffle;
+    const auto [begin, end] =
+        shuffled ? PartitionRange{partition, partition + 1}
+                 : parent_partitions(edge, partition, node.partitions, parent.partitions);
+    if (begin < end) edges.append(py::make_tuple(parent.id, shuffled || parent.stored, begin, end));
+  }
+  return edges;
+}
+
+py::object read_stored(const TaskPtr& task, NodeId id, Partition partition) {
+  const worker::Node& node = task->stage().node(id);
+  return node.kind == NodeKind::shuffle
+             ? iterate_pairs(task, task->get().read_shuffle(node, partition))
+             : iterate_records(task, task->get().load(node, partition));
+}
+
+py::memoryview read_blob(const RunningTask& task, std::string_view id) {
+  const std::string_view bytes = task.get().blob(blob_id_from_python(id));
+  return py::memoryview::from_memory(bytes.empty() ? "" : bytes.data(), std::ssize(bytes));
+}
+
+}  // namespace
+
+TaskClass bind_worker(py::module_& module) {
+  module.def("serve", &serve_tasks);
+  module.def("write_records", &write_records);
+  const py::class_<worker::Output> output(module, "Output");
+
+  py::class_<PairSink>(module, "PairSink")
+      .def(py::init<TaskPtr>())
+      .def(py::init<TaskPtr, worker::Output&, Partition, py::object>())
+      .def("add_pairs", &PairSink::add_pairs)
+      .def("add_combined", &PairSink::add_combined)
+      .def("finish", &PairSink::finish);
+
+  py::class_<LongRun>(module, "LongRun")
+      .def("__len__", &LongRun::size)
+      .def("__iter__", &LongRun::iterate)
+      .def("__reduce__", [](const LongRun& run) {
+        return py::make_tuple(py::type::of(py::list()), py::tuple(), py::none(), run.iterate());
+      });
+
+  TaskClass task(module, "Task");
+  using Self = const RunningTask&;
+  task.def_property_readonly("id", [](Self self) { return self.get().id(); })
+      .def_property_readonly("stage", [](Self self) { return self.stage().last().id; })
+      .def_property_readonly("partition", [](Self self) { return self.get().partition(); })
+      .def_property_readonly("attempt", [](Self self) { return self.get().attempt(); })
+      .def_property_readonly("scratch_directory",
+                             [](Self self) { return self.get().scratch_directory(); })
+      .def("edges", &edges_of)
+      .def("read", &read_stored)
+      .def("blob", &read_blob)
+      .def("merge", &merge_entries)
+      .def("group", &group_entries)
+      .def("sort", &sort_entries);
+  return task;
+}
+
+}  // namespace relight::python

@@ -1,0 +1,132 @@
+#include "chunks.hpp"
+
+namespace relight::python {
+namespace {
+
+class RecordChunks final : public ChunkStream {
+  py::object take(engine::Reader& reader) override { return decoder_.decode(reader); }
+
+ public:
+  using ChunkStream::ChunkStream;
+};
+
+class PairChunks final : public ChunkStream {
+  py::object take(engine::Reader& reader) override {
+    const engine::Entry entry = reader.entry(entry_layout);
+    py::object key = decoder_.decode(entry.key);
+    return new_pair(std::move(key), decoder_.decode(entry.value));
+  }
+
+ public:
+  using ChunkStream::ChunkStream;
+};
+
+class BufferRecords final : public Stream {
+ public:
+  explicit BufferRecords(py::handle view) : view_(own(PyMemoryView_FromObject(view.ptr()))) {
+    const Py_buffer* buffer = PyMemoryView_GET_BUFFER(view_.ptr());
+    reader_ = engine::Reader(
+        {static_cast<const char*>(buffer->buf), static_cast<std::size_t>(buffer->len)});
+  }
+
+  py::object next() override { return reader_.empty() ? py::object() : decoder_.decode(reader_); }
+
+ private:
+  py::object view_;
+  engine::Reader reader_;
+  Decoder decoder_;
+};
+
+/// Calls `after_each` when a record has been appended to `buffer`.
+template <class Then>
+void encode_each(py::handle records, engine::Buffer& buffer, Then after_each) {
+  Encoder encoder;
+  for (const Records input(records); const py::object record = input.next();) {
+    const std::size_t start = buffer.size();
+    encoder.encode(record, buffer);
+    engine::check_record_size(buffer.size() - start);
+    after_each();
+  }
+}
+
+}  // namespace
+
+ChunkList::ChunkList(worker::Input& input) {
+  for (std::string_view chunk = input.next(); !chunk.empty(); chunk = input.next()) {
+    chunks_.push_back(chunk);
+  }
+}
+
+std::uint64_t ChunkList::bytes() const {
+  std::uint64_t total = 0;
+  for (const std::string_view chunk : chunks_) total += chunk.size();
+  return total;
+}
+
+char* Spool::extend(std::size_t size) {
+  char* room = arena_.allocate(size);
+  if (!chunks_.empty() && chunks_.back().end() == room &&
+      chunks_.back().size() < worker::Output::chunk_bytes) {
+    chunks_.back() = {chunks_.back().begin(), room + size};
+  } else {
+    chunks_.emplace_back(room, size);
+  }
+  return room;
+}
+
+void Spool::add(std::span<const engine::Entry> entries) {
+  using engine::variable;
+  for (const auto& [key, value] : entries) {
+    char* to = extend(engine::framed_size(key, variable) + engine::framed_size(value, variable));
+    engine::put_field(engine::put_field(to, key, variable), value, variable);
+  }
+}
+
+bool ChunkStream::refill() {
+  if (!input_) return false;
+  task_->get();
+  reader_ = engine::Reader(input_->next());
+  if (reader_.empty()) input_.reset();
+  return input_ != nullptr;
+}
+
+py::object iterate_records(const TaskPtr& task, InputPtr input) {
+  return make_iterator<RecordChunks>(task, std::move(input));
+}
+
+py::object iterate_pairs(const TaskPtr& task, InputPtr input) {
+  return make_iterator<PairChunks>(task, std::move(input));
+}
+
+py::object iterate_buffer(py::handle view) { return make_iterator<BufferRecords>(view); }
+
+worker::Input& entries_of(py::handle pairs) {
+  const auto* stream = dynamic_cast<PairChunks*>(stream_of(pairs));
+  RELIGHT_CHECK(stream != nullptr);
+  return stream->chunks();
+}
+
+void write_records(py::handle records, worker::Output& output) {
+  engine::Buffer chunk;
+  encode_each(records, chunk, [&] {
+    if (chunk.size() < worker::Output::chunk_bytes) return;
+    output.write(0, chunk.view());
+    chunk.clear();
+  });
+  if (!chunk.empty()) output.write(0, chunk.view());
+}
+
+py::object encode_records(py::handle records) {
+  engine::Buffer buffer;
+  encode_each(records, buffer, [] {});
+  return new_bytes(buffer.view());
+}
+
+void append_records(std::string_view bytes, py::handle list) {
+  Decoder decoder;
+  for (engine::Reader reader(bytes); !reader.empty();) {
+    checked(PyList_Append(list.ptr(), decoder.decode(reader).ptr()));
+  }
+}
+
+}  // namespace relight::python

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "codec.hpp"
+#include "running_task.hpp"
+#include "stream.hpp"
+
+/// Between iterators and chunks of encoded records or entries.
+namespace relight::python {
+
+using InputPtr = std::shared_ptr<worker::Input>;
+
+/// Keys and values are both encoded values, of any size.
+inline constexpr engine::Layout entry_layout{};
+
+/// Chunks that something else owns.
+class ChunkList : public worker::Input {
+ public:
+  ChunkList() = default;
+  /// Takes all that is left of `input`.
+  explicit ChunkList(worker::Input& input);
+
+  std::string_view next() override { return read_ < chunks_.size() ? chunks_[read_++] : ""; }
+  std::uint64_t bytes() const override;
+
+  /// Whether `holds` is true of every key, if the chunks hold entries.
+  template <class Predicate>
+  bool all_keys(Predicate holds) const {
+    for (const std::string_view chunk : chunks_) {
+      for (engine::Reader reader(chunk); !reader.empty();) {
+        if (!holds(reader.entry(entry_layout).key)) return false;
+      }
+    }
+    return true;
+  }
+
+ protected:
+  std::vector<std::string_view> chunks_;
+  std::size_t read_ = 0;
+};
+
+/// Takes what the engine pushes, so that Python can pull it. What is too much goes to a file.
+class Spool final : public ChunkList {
+ public:
+  explicit Spool(const worker::Task& task)
+      : arena_(engine::memory_share(task) / 2, task.scratch_directory()) {}
+
+  /// Room for whole records, which the caller fills.
+  char* extend(std::size_t size);
+  void add(std::span<const engine::Entry> entries);
+
+ private:
+  engine::Arena arena_;
+};
+
+/// Takes one record after another off chunks.
+class ChunkStream : public Stream {
+ public:
+  ChunkStream(TaskPtr task, InputPtr input) : input_(std::move(input)), task_(std::move(task)) {}
+
+  py::object next() final {
+    if (reader_.empty() && !refill()) return {};
+    return take(reader_);
+  }
+
+  /// The chunks, for a reader that has no use for objects. The stream must not have been read.
+  worker::Input& chunks() const { return *input_; }
+
+ protected:
+  virtual py::object take(engine::Reader& reader) = 0;
+
+  Decoder decoder_;
+  InputPtr input_;
+
+ private:
+  bool refill();
+
+  TaskPtr task_;
+  engine::Reader reader_;
+};
+
+py::object iterate_records(const TaskPtr& task, InputPtr input);
+py::object iterate_pairs(const TaskPtr& task, InputPtr input);
+/// Over records in a memoryview.
+py::object iterate_buffer(py::handle view);
+
+/// The entries behind what iterate_pairs() returned.
+worker::Input& entries_of(py::handle pairs);
+
+void write_records(py::handle records, worker::Output& output);
+py::object encode_records(py::handle records);
+void append_records(std::string_view bytes, py::handle list);
+
+}  // namespace relight::python

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <boost/unordered/unordered_flat_set.hpp>
+
+#include "interpreter.hpp"
+#include "relight/engine/entry.hpp"
+
+/// Python objects as bytes. The encoding lasts only as long as an application, and has no version.
+namespace relight::python {
+
+/// The first byte of a value. Counts and sizes are varints.
+enum class Tag : std::uint8_t {
+  none,
+  no,
+  yes,
+  integer,      ///< A zigzag varint.
+  big_integer,  ///< Size, and hexadecimal digits.
+  real,         ///< 8 bytes.
+  text,         ///< Size, and UTF-8 that may hold surrogates.
+  bytes,        ///< Size, and bytes.
+  tuple,        ///< Count, and items; so too the next two.
+  list,
+  set,
+  dict,         ///< Count, and each key with its value.
+  named_tuple,  ///< Size and name of the class, and the tuple.
+  instance,     ///< Size and name of the class, and the dict of attributes.
+  pickle,       ///< Size, and bytes.
+  hashed,       ///< 8 bytes of hash, and a value: a key that is not Likeness::exact.
+};
+
+inline Tag take_tag(engine::Reader& reader) { return static_cast<Tag>(reader.take(1)[0]); }
+
+inline std::int64_t take_integer(engine::Reader& reader) {
+  const std::uint64_t zigzag = reader.varint();
+  return static_cast<std::int64_t>(zigzag >> 1 ^ -(zigzag & 1));
+}
+
+template <class T>
+T take_fixed(engine::Reader& reader) {
+  T value;
+  std::memcpy(&value, reader.take(sizeof value).data(), sizeof value);
+  return value;
+}
+
+/// How far a value's bytes tell what it equals.
+enum class Likeness : std::uint8_t {
+  exact,    ///< Of all exact values, it equals just those with the same bytes.
+  loose,    ///< It also equals exact values with other bytes, as 1.0 and True equal 1.
+  unknown,  ///< It may not even equal its own copy, as NaN does not.
+};
+
+class Encoder {
+ public:
+  /// Appends one value. If it holds an object twice, it is pickled whole, which keeps that so.
+  Likeness encode(py::handle value, engine::Buffer& buffer);
+
+ private:
+  struct Class {
+    py::object type;
+    /// None unless instances can be taken apart.
+    py::object name;
+  };
+
+  /// These return false if the whole value has to be pickled.
+  bool put(PyObject* value, int depth);
+  bool put_compound(PyObject* value, int depth);
+  bool put_items(PyObject* sequence, int depth);
+  bool put_dict(PyObject* dict, int depth);
+  bool put_object(PyObject* value, int depth);
+  bool is_first_sight(PyObject* value, int depth);
+
+  void put_head(Tag tag, std::uint64_t number);
+  void put_sized(Tag tag, std::string_view bytes);
+  void put_integer(PyObject* value);
+  void put_real(double value);
+  void put_text(PyObject* value);
+  void put_pickle(PyObject* value);
+  void lower(Likeness likeness) { likeness_ = std::max(likeness_, likeness); }
+  py::object name_of(PyTypeObject* type);
+
+  engine::Buffer* buffer_ = nullptr;
+  Likeness likeness_ = Likeness::exact;
+  boost::unordered_flat_set<PyObject*> seen_;
+  std::vector<Class> classes_;
+  py::object dump_;
+};
+
+class Decoder {
+ public:
+  py::object decode(engine::Reader& reader);
+  py::object decode(std::string_view bytes) {
+    engine::Reader reader(bytes);
+    return decode(reader);
+  }
+
+ private:
+  struct Class {
+    std::string name;
+    py::object type;
+  };
+
+  py::object take_rare(Tag tag, engine::Reader& reader);
+  py::object fill(PyObject* sequence, engine::Reader& reader);
+  py::object take_dict(engine::Reader& reader, bool intern_keys);
+  py::object take_class(engine::Reader& reader);
+
+  std::vector<Class> classes_;
+  py::object loads_;
+};
+
+}  // namespace relight::python

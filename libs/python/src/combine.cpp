@@ -1,0 +1,157 @@
+#include <array>
+#include <optional>
+
+#include "keys.hpp"
+#include "object_size.hpp"
+#include "pairs.hpp"
+#include "relight/engine/combiner.hpp"
+
+namespace relight::python {
+namespace {
+
+class PythonValues final : public engine::RunningValues {
+ public:
+  /// `create` makes a key's first running value, unless it is None; `merge` folds in the others.
+  PythonValues(py::handle create, py::handle merge) : create_(create), merge_(merge) {}
+  ~PythonValues() override { clear(); }
+
+  void fetch_ahead(std::span<const engine::KeyId> ids) const {
+    for (const engine::KeyId id : ids) __builtin_prefetch(values_.data() + id);
+  }
+
+  void fold(engine::KeyId id, py::object value) {
+    ++folds_;
+    if (id == values_.size()) {
+      values_.push_back(
+          (create_.is_none() ? std::move(value) : call(create_, value)).release().ptr());
+    } else {
+      PyObject* merged = call(merge_, py::handle(values_[id]), value).release().ptr();
+      Py_DECREF(std::exchange(values_[id], merged));
+    }
+  }
+
+  void merge(std::span<const engine::Entry> entries, const engine::KeyId* ids) override {
+    fetch_ahead({ids, entries.size()});
+    for (const engine::Entry& entry : entries) fold(*ids++, decoder_.decode(entry.value));
+  }
+
+  std::size_t encode(engine::KeyId first, std::span<engine::Entry> entries) override {
+    std::array<std::size_t, engine::batch_entries + 1> ends{};
+    std::size_t count = 0;
+    for (buffer_.clear(); count < entries.size() && buffer_.size() < worker::Output::chunk_bytes;) {
+      encoder_.encode(values_[first + count], buffer_);
+      ends[++count] = buffer_.size();
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+      entries[i].value = buffer_.view().substr(ends[i], ends[i + 1] - ends[i]);
+    }
+    return count;
+  }
+
+  /// Measured whenever the folds have grown by a quarter.
+  std::size_t bytes() override {
+    if (folds_ >= next_measure_) {
+      bytes_ = estimate_bytes(values_);
+      next_measure_ = folds_ + folds_ / 4 + 1;
+    }
+    return bytes_;
+  }
+
+  void clear() override {
+    for (PyObject* value : std::exchange(values_, {})) Py_DECREF(value);
+    folds_ = next_measure_ = bytes_ = 0;
+  }
+
+ private:
+  py::handle create_;
+  py::handle merge_;
+  std::vector<PyObject*> values_;
+  std::size_t folds_ = 0;
+  std::size_t next_measure_ = 0;
+  std::size_t bytes_ = 0;
+  Encoder encoder_;
+  Decoder decoder_;
+  engine::Buffer buffer_;
+};
+
+/// Pairs that wait to be looked up together, which lets the table fetch their slots ahead.
+class PendingPairs {
+ public:
+  engine::Buffer keys;
+
+  /// Follows the key's bytes. Says whether the pairs must be folded before the next is read: only
+  /// a number is sure to be small, and to stay as it is.
+  bool add(py::handle value) {
+    values_[count_] = hold(value.ptr());
+    ends_[++count_] = keys.size();
+    return count_ == capacity ||
+           !(PyLong_CheckExact(value.ptr()) || PyFloat_CheckExact(value.ptr()) || value.is_none());
+  }
+
+  /// Leaves in `keys` only what follows those of the pairs.
+  void fold(engine::Combiner& combiner, PythonValues& running) {
+    for (std::size_t i = 0; i < count_; ++i) {
+      entries_[i].key = {keys.data() + ends_[i], ends_[i + 1] - ends_[i]};
+    }
+    const engine::KeyId* ids = combiner.locate({entries_.data(), count_});
+    running.fetch_ahead({ids, count_});
+    for (std::size_t i = 0; i < count_; ++i) running.fold(ids[i], std::move(values_[i]));
+    const std::string_view rest = keys.view().substr(ends_[std::exchange(count_, 0)]);
+    if (!rest.empty()) std::memmove(keys.data(), rest.data(), rest.size());
+    keys.truncate(rest.size());
+  }
+
+ private:
+  static constexpr std::size_t capacity = 64;
+
+  std::size_t count_ = 0;
+  std::array<std::size_t, capacity + 1> ends_{};
+  std::array<py::object, capacity> values_;
+  std::array<engine::Entry, capacity> entries_;
+};
+
+}  // namespace
+
+void PairSink::add_combined(py::handle pairs, py::handle create, py::handle merge_value) {
+  const auto emit = [this](std::span<const engine::Entry> entries) {
+    for (const engine::Entry& entry : entries) add(entry, {});
+  };
+  PythonValues running(create, merge_value);
+  PendingPairs pending;
+  std::optional<engine::Combiner> combiner;
+  const auto start = [&](const engine::KeyRules* rules) {
+    combiner.emplace(task_->get(), entry_layout, running, rules).overflow_into(emit);
+  };
+  const auto drain = [&] {
+    pending.fold(*combiner, running);
+    combiner->finish(emit);
+  };
+
+  KeyEncoder encoder(task_->new_origin());
+  std::optional<PythonKeyRules> rules;
+  start(nullptr);
+  for (const Records input(pairs); py::object record = input.next();) {
+    const py::object pair = as_pair(std::move(record));
+    if (!encoder.encode(PyTuple_GET_ITEM(pair.ptr(), 0), pending.keys) && !rules) {
+      drain();
+      start(&rules.emplace());
+    }
+    if (pending.add(PyTuple_GET_ITEM(pair.ptr(), 1))) pending.fold(*combiner, running);
+  }
+  drain();
+}
+
+py::object merge_entries(const TaskPtr& task, py::handle entries, py::handle merge_combiners) {
+  ChunkList chunks(entries_of(entries));
+  const PythonKeyRules rules;
+  PythonValues running(Py_None, merge_combiners);
+  engine::Combiner combiner(task->get(), entry_layout, running,
+                            chunks.all_keys(&is_exact) ? nullptr : &rules);
+  engine::read_entries(chunks, entry_layout,
+                       [&](std::span<const engine::Entry> batch) { combiner.merge(batch); });
+  auto spool = std::make_shared<Spool>(task->get());
+  combiner.finish([&](std::span<const engine::Entry> batch) { spool->add(batch); });
+  return iterate_pairs(task, std::move(spool));
+}
+
+}  // namespace relight::python

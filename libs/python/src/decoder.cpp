@@ -1,0 +1,115 @@
+#include "codec.hpp"
+
+namespace relight::python {
+namespace {
+
+constexpr std::size_t decoder_classes = 64;
+
+Py_ssize_t take_count(engine::Reader& reader) {
+  const std::uint64_t count = reader.varint();
+  if (count > reader.size()) engine::throw_damaged_record();
+  return static_cast<Py_ssize_t>(count);
+}
+
+void expect_tag(engine::Reader& reader, Tag tag) {
+  if (take_tag(reader) != tag) engine::throw_damaged_record();
+}
+
+PyTypeObject* subclass_of(PyTypeObject& base, py::handle type) {
+  auto* subclass = reinterpret_cast<PyTypeObject*>(type.ptr());
+  if (!PyType_Check(type.ptr()) || PyType_IsSubtype(subclass, &base) == 0) {
+    engine::throw_damaged_record();
+  }
+  return subclass;
+}
+
+}  // namespace
+
+py::object Decoder::decode(engine::Reader& reader) {
+  switch (const Tag tag = take_tag(reader)) {
+    case Tag::integer:
+      return own(PyLong_FromLongLong(take_integer(reader)));
+    case Tag::real:
+      return own(PyFloat_FromDouble(take_fixed<double>(reader)));
+    case Tag::text:
+      return new_text(reader.field(engine::variable), "surrogatepass");
+    case Tag::bytes:
+      return new_bytes(reader.field(engine::variable));
+    case Tag::tuple:
+      return fill(PyTuple_New(take_count(reader)), reader);
+    case Tag::list:
+      return fill(PyList_New(take_count(reader)), reader);
+    case Tag::none:
+      return hold(Py_None);
+    case Tag::no:
+      return hold(Py_False);
+    case Tag::yes:
+      return hold(Py_True);
+    default:
+      return take_rare(tag, reader);
+  }
+}
+
+py::object Decoder::take_rare(Tag tag, engine::Reader& reader) {
+  switch (tag) {
+    case Tag::big_integer:
+      return own(
+          PyLong_FromString(std::string(reader.field(engine::variable)).c_str(), nullptr, 16));
+    case Tag::set:
+      return own(PySet_New(fill(PyTuple_New(take_count(reader)), reader).ptr()));
+    case Tag::dict:
+      return take_dict(reader, false);
+    case Tag::named_tuple: {
+      const py::object type = take_class(reader);
+      expect_tag(reader, Tag::tuple);
+      return fill(PyType_GenericAlloc(subclass_of(PyTuple_Type, type), take_count(reader)), reader);
+    }
+    case Tag::instance: {
+      const py::object type = take_class(reader);
+      py::object instance = own(PyBaseObject_Type.tp_new(subclass_of(PyBaseObject_Type, type),
+                                                         own(PyTuple_New(0)).ptr(), nullptr));
+      expect_tag(reader, Tag::dict);
+      checked(PyObject_GenericSetDict(instance.ptr(), take_dict(reader, true).ptr(), nullptr));
+      return instance;
+    }
+    case Tag::pickle:
+      if (!loads_) loads_ = import_from("pickle", "loads");
+      return call(loads_, new_bytes(reader.field(engine::variable)));
+    case Tag::hashed:
+      reader.take(sizeof(std::uint64_t));
+      return decode(reader);
+    default:
+      engine::throw_damaged_record();
+  }
+}
+
+/// Takes a new tuple or list with empty places, or null for an error.
+py::object Decoder::fill(PyObject* sequence, engine::Reader& reader) {
+  py::object result = own(sequence);
+  for (PyObject*& item : std::span(PySequence_Fast_ITEMS(sequence), Py_SIZE(sequence))) {
+    item = decode(reader).release().ptr();
+  }
+  return result;
+}
+
+py::object Decoder::take_dict(engine::Reader& reader, bool intern_keys) {
+  py::object dict = own(PyDict_New());
+  for (Py_ssize_t left = take_count(reader); left > 0; --left) {
+    py::object key = decode(reader);
+    if (intern_keys && PyUnicode_CheckExact(key.ptr())) PyUnicode_InternInPlace(&key.ptr());
+    checked(PyDict_SetItem(dict.ptr(), key.ptr(), decode(reader).ptr()));
+  }
+  return dict;
+}
+
+py::object Decoder::take_class(engine::Reader& reader) {
+  const std::string_view name = reader.field(engine::variable);
+  for (const Class& known : classes_) {
+    if (known.name == name) return known.type;
+  }
+  if (classes_.size() == decoder_classes) classes_.clear();
+  py::object type = call(import_from("relight._pickling", "find_class"), new_bytes(name));
+  return classes_.emplace_back(Class{std::string(name), std::move(type)}).type;
+}
+
+}  // namespace relight::python

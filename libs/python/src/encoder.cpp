@@ -1,0 +1,168 @@
+#include <cmath>
+
+#include "codec.hpp"
+
+namespace relight::python {
+namespace {
+
+constexpr int deepest_nesting = 64;
+constexpr std::size_t encoder_classes = 64;
+/// A string or tuple up to this size is written again wherever it recurs in a record.
+constexpr Py_ssize_t short_string = 1024;
+constexpr Py_ssize_t short_tuple = 16;
+
+}  // namespace
+
+Likeness Encoder::encode(py::handle value, engine::Buffer& buffer) {
+  buffer_ = &buffer;
+  likeness_ = Likeness::exact;
+  if (!seen_.empty()) seen_.size() > 64 ? void(seen_ = decltype(seen_)()) : seen_.clear();
+  const std::size_t start = buffer.size();
+  if (!put(value.ptr(), 0)) {
+    buffer.truncate(start);
+    put_pickle(value.ptr());
+  }
+  return likeness_;
+}
+
+void Encoder::put_head(Tag tag, std::uint64_t number) {
+  char* to = buffer_->extend(1 + engine::varint_size(number));
+  *to = static_cast<char>(tag);
+  engine::put_varint(to + 1, number);
+}
+
+void Encoder::put_sized(Tag tag, std::string_view bytes) {
+  char* to = buffer_->extend(1 + engine::framed_size(bytes, engine::variable));
+  *to = static_cast<char>(tag);
+  engine::put_field(to + 1, bytes, engine::variable);
+}
+
+void Encoder::put_integer(PyObject* value) {
+  int overflow = 0;
+  const std::int64_t number = PyLong_AsLongLongAndOverflow(value, &overflow);
+  if (overflow == 0) [[likely]] {
+    return put_head(Tag::integer, static_cast<std::uint64_t>(number) << 1 ^ (number >> 63));
+  }
+  const py::object digits = own(PyNumber_ToBase(value, 16));
+  put_sized(Tag::big_integer, view_of_bytes(own(PyUnicode_AsASCIIString(digits.ptr()))));
+}
+
+void Encoder::put_real(double value) {
+  if (std::isnan(value)) lower(Likeness::unknown);
+  if (std::trunc(value) == value) lower(Likeness::loose);
+  char* to = buffer_->extend(1 + sizeof value);
+  *to = static_cast<char>(Tag::real);
+  std::memcpy(to + 1, &value, sizeof value);
+}
+
+void Encoder::put_text(PyObject* value) {
+  if (PyUnicode_IS_COMPACT_ASCII(value)) [[likely]] {
+    return put_sized(Tag::text, {static_cast<const char*>(PyUnicode_DATA(value)),
+                                 static_cast<std::size_t>(PyUnicode_GET_LENGTH(value))});
+  }
+  const py::object utf8 = own(PyUnicode_AsEncodedString(value, "utf-8", "surrogatepass"));
+  put_sized(Tag::text, view_of_bytes(utf8));
+}
+
+void Encoder::put_pickle(PyObject* value) {
+  lower(Likeness::unknown);
+  if (!dump_) dump_ = import_from("relight._pickling", "dump_record");
+  put_sized(Tag::pickle, view_of_bytes(call(dump_, py::handle(value))));
+}
+
+bool Encoder::is_first_sight(PyObject* value, int depth) {
+  return depth == 0 || Py_REFCNT(value) == 1 || seen_.insert(value).second;
+}
+
+bool Encoder::put(PyObject* value, int depth) {
+  const PyTypeObject* type = Py_TYPE(value);
+  if (type == &PyLong_Type) {
+    put_integer(value);
+  } else if (type == &PyUnicode_Type) {
+    if (PyUnicode_GET_LENGTH(value) > short_string && !is_first_sight(value, depth)) return false;
+    put_text(value);
+  } else if (type == &PyFloat_Type) {
+    put_real(PyFloat_AS_DOUBLE(value));
+  } else if (type == &PyBytes_Type) {
+    if (PyBytes_GET_SIZE(value) > short_string && !is_first_sight(value, depth)) return false;
+    put_sized(Tag::bytes, view_of_bytes(value));
+  } else if (value == Py_None) {
+    *buffer_->extend(1) = static_cast<char>(Tag::none);
+  } else if (type == &PyBool_Type) {
+    lower(Likeness::loose);
+    *buffer_->extend(1) = static_cast<char>(value == Py_True ? Tag::yes : Tag::no);
+  } else {
+    return put_compound(value, depth);
+  }
+  return true;
+}
+
+bool Encoder::put_compound(PyObject* value, int depth) {
+  const PyTypeObject* type = Py_TYPE(value);
+  const bool repeatable = type == &PyTuple_Type && Py_SIZE(value) <= short_tuple && depth < 4;
+  if (!repeatable && (depth > deepest_nesting || !is_first_sight(value, depth))) return false;
+  // Pickling an item runs the user's code, which could drop the container.
+  const py::object held = hold(value);
+  if (type == &PyTuple_Type) {
+    put_head(Tag::tuple, Py_SIZE(value));
+    return put_items(value, depth);
+  }
+  lower(Likeness::loose);
+  if (type == &PyList_Type) {
+    put_head(Tag::list, Py_SIZE(value));
+    return put_items(value, depth);
+  }
+  if (type == &PyDict_Type) return put_dict(value, depth);
+  if (type != &PySet_Type) return put_object(value, depth);
+  const py::object items = own(PySequence_Tuple(value));
+  put_head(Tag::set, Py_SIZE(items.ptr()));
+  return put_items(items.ptr(), depth);
+}
+
+bool Encoder::put_items(PyObject* sequence, int depth) {
+  const Py_ssize_t count = Py_SIZE(sequence);
+  for (Py_ssize_t i = 0; i < count; ++i) {
+    if (!put(PySequence_Fast_GET_ITEM(sequence, i), depth + 1)) return false;
+    if (Py_SIZE(sequence) != count) return false;
+  }
+  return true;
+}
+
+bool Encoder::put_dict(PyObject* dict, int depth) {
+  Py_ssize_t left = PyDict_GET_SIZE(dict);
+  put_head(Tag::dict, left);
+  PyObject* key = nullptr;
+  PyObject* item = nullptr;
+  for (Py_ssize_t place = 0; PyDict_Next(dict, &place, &key, &item) != 0; --left) {
+    if (!put(key, depth + 1) || !put(item, depth + 1)) return false;
+  }
+  return left == 0;
+}
+
+bool Encoder::put_object(PyObject* value, int depth) {
+  const py::object name = name_of(Py_TYPE(value));
+  if (name.is_none()) {
+    put_pickle(value);
+    return true;
+  }
+  lower(Likeness::unknown);
+  if (PyTuple_Check(value)) {
+    put_sized(Tag::named_tuple, view_of_bytes(name));
+    put_head(Tag::tuple, Py_SIZE(value));
+    return put_items(value, depth);
+  }
+  put_sized(Tag::instance, view_of_bytes(name));
+  return put_dict(own(PyObject_GenericGetDict(value, nullptr)).ptr(), depth);
+}
+
+py::object Encoder::name_of(PyTypeObject* type) {
+  const py::handle wanted(reinterpret_cast<PyObject*>(type));
+  for (const Class& known : classes_) {
+    if (known.type.is(wanted)) return known.name;
+  }
+  if (classes_.size() == encoder_classes) classes_.clear();
+  py::object name = call(import_from("relight._pickling", "name_plain_class"), wanted);
+  return classes_.emplace_back(Class{hold(wanted.ptr()), std::move(name)}).name;
+}
+
+}  // namespace relight::python

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <string_view>
+
+#include <pybind11/pytypes.h>
+
+/// Thin helpers over the CPython API. All of this folder runs with the GIL held, unless it says so.
+namespace relight::python {
+
+namespace py = pybind11;
+
+/// Thrown while the interpreter's error indicator is set, and leaves it so.
+struct Raised {};
+
+/// Takes a new reference, or null for an error.
+inline py::object own(PyObject* result) {
+  if (result == nullptr) [[unlikely]]
+    throw Raised{};
+  return py::reinterpret_steal<py::object>(result);
+}
+
+inline py::object hold(PyObject* borrowed) { return py::reinterpret_borrow<py::object>(borrowed); }
+
+/// Takes a status that is negative for an error.
+inline int checked(int status) {
+  if (status < 0) [[unlikely]]
+    throw Raised{};
+  return status;
+}
+
+/// Replaces a pending StopIteration with a RuntimeError, since it would cut a partition short.
+[[noreturn]] void throw_from_call();
+
+template <class... Arguments>
+py::object call(py::handle function, const Arguments&... arguments) {
+  PyObject* stack[] = {nullptr, arguments.ptr()...};
+  PyObject* result = PyObject_Vectorcall(
+      function.ptr(), stack + 1, sizeof...(arguments) | PY_VECTORCALL_ARGUMENTS_OFFSET, nullptr);
+  if (result == nullptr) [[unlikely]]
+    throw_from_call();
+  return py::reinterpret_steal<py::object>(result);
+}
+
+inline py::object new_pair(py::object first, py::object second) {
+  py::object pair = own(PyTuple_New(2));
+  PyTuple_SET_ITEM(pair.ptr(), 0, first.release().ptr());
+  PyTuple_SET_ITEM(pair.ptr(), 1, second.release().ptr());
+  return pair;
+}
+
+inline bool is_pair(py::handle record) {
+  return PyTuple_CheckExact(record.ptr()) && PyTuple_GET_SIZE(record.ptr()) == 2;
+}
+
+/// A tuple of two, as `key, value = record` reads any record.
+py::object to_pair(py::handle record);
+
+inline py::object as_pair(py::object record) {
+  return is_pair(record) ? std::move(record) : to_pair(record);
+}
+
+inline py::object new_bytes(std::string_view bytes) {
+  return own(PyBytes_FromStringAndSize(bytes.data(), static_cast<Py_ssize_t>(bytes.size())));
+}
+
+/// `errors` is the codec's handler for what is not UTF-8.
+inline py::object new_text(std::string_view utf8, const char* errors = "replace") {
+  return own(PyUnicode_DecodeUTF8(utf8.data(), static_cast<Py_ssize_t>(utf8.size()), errors));
+}
+
+inline std::string_view view_of_bytes(py::handle bytes) {
+  return {PyBytes_AS_STRING(bytes.ptr()), static_cast<std::size_t>(PyBytes_GET_SIZE(bytes.ptr()))};
+}
+
+py::object import_from(const char* module, const char* name);
+
+/// In a catch block: sets the error indicator for Raised and for Relight's errors, and throws any
+/// other exception on.
+void raise_in_python();
+
+/// The same for every exception, where the interpreter called without pybind11.
+void raise_any_in_python() noexcept;
+
+}  // namespace relight::python

@@ -1,0 +1,35 @@
+#include "bindings.hpp"
+#include "chunks.hpp"
+#include "steps.hpp"
+
+namespace relight::python {
+
+py::object blob_id_to_python(const BlobId& id) {
+  return new_bytes({reinterpret_cast<const char*>(&id), sizeof id});
+}
+
+BlobId blob_id_from_python(std::string_view bytes) {
+  engine::Reader reader(bytes);
+  return take_fixed<BlobId>(reader);
+}
+
+}  // namespace relight::python
+
+PYBIND11_MODULE(_native, module) {
+  using namespace relight::python;
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature.
+  py::register_local_exception_translator([](std::exception_ptr exception) {
+    try {
+      std::rethrow_exception(exception);
+    } catch (...) {
+      raise_in_python();
+    }
+  });
+  module.attr("version") = relight::version();
+  module.def("encode", &encode_records);
+  module.def("decode", &iterate_buffer);
+  add_steps(module);
+  bind_driver(module);
+  TaskClass task = bind_worker(module);
+  bind_files(module, task);
+}
