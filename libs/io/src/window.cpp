@@ -13,8 +13,13 @@
 namespace relight::io {
 namespace {
 
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+/// So that short inputs cross the window's edge.
+constexpr std::size_t window_bytes = 32;
+#else
 /// Small enough to be parsed while it is still in the processor's cache.
 constexpr std::size_t window_bytes = 128 * KiB;
+#endif
 /// Room for the largest record, with its framing.
 constexpr std::size_t widest_window = limits::record_bytes + window_bytes;
 
