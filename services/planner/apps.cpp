@@ -17,6 +17,7 @@ void await_driver(State& state, App& app) {
 }
 
 /// Of several copies of a block, those that agree with what is known go first, so that they win.
+/// A mere memory of a block never overturns what is known.
 void offer_backlog(State& state, App& app, decltype(Backlog::blocks) blocks) {
   std::vector<std::pair<ExecutorId, wire::BlockInfoT>> dissenters;
   for (auto entry = blocks.begin(); entry != blocks.end();) {
@@ -24,7 +25,7 @@ void offer_backlog(State& state, App& app, decltype(Backlog::blocks) blocks) {
     const Node* node = find(app.nodes, id);
     const Block* known = node != nullptr ? node->block(partition) : nullptr;
     if (known != nullptr && known->digest != entry->second.digest) {
-      dissenters.emplace_back(executor, std::move(entry->second));
+      if (executor != 0) dissenters.emplace_back(executor, std::move(entry->second));
     } else {
       offer_block(state, app, executor, std::move(entry->second));
     }

@@ -144,6 +144,10 @@ void fail_job(State& state, App& app, Job& job, wire::JobState how, std::string_
 }
 
 void end_job(State& state, App& app, const wire::EndJobT& message) {
+  const Node* node = find(app.nodes, message.node);
+  if (node != nullptr && !node->is(NodeKind::result)) {
+    throw Senseless(fmt::format("node {} is no job", message.node));
+  }
   if (Job* job = find(app.jobs, message.node)) {
     if (!job->failure) note_ending(state, app, *job, message.state, message.error);
     leave_stages(state, app, *job);

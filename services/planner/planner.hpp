@@ -30,8 +30,8 @@ struct Settings {
   /// How long clean-up orders and Redis writes wait for company.
   Duration cleanup_delay = std::chrono::milliseconds{5};
   Duration record_delay = std::chrono::milliseconds{100};
-  /// A stage fails its jobs after this many attempts in a row that produced nothing, or after this
-  /// many attempts in all.
+  /// A stage fails its jobs after this many attempts in a row that produced nothing, or this many
+  /// in all that only had to win back what it had before.
   std::uint32_t max_fruitless_attempts = 4;
   std::uint32_t max_stage_attempts = 100;
   /// How many ended jobs the history keeps.

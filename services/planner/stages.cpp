@@ -96,6 +96,7 @@ void finish_stage(App& app, NodeId id, Stage& stage) {
   stage.fruitless = 0;
   stage.attempt.ended = false;
   stage.attempt.faulted = false;
+  stage.attempt.trouble.clear();
 }
 
 void advance_stage(State& state, App& app, NodeId id) {

@@ -28,6 +28,12 @@ TEST_F(Cache, AWhollyCachedDatasetNeedsNoAncestor) {
   EXPECT_THAT(planned_nodes(job), ElementsAre(cached, job));
 }
 
+TEST_F(Cache, EveryJobThatReadsItWhollyCachedSaysSo) {
+  news<wire::NodeCachedT>();
+  finish(submit(cached));
+  EXPECT_EQ(news<wire::NodeCachedT>().size(), 1);
+}
+
 TEST_F(Cache, AnEvictedPartitionComesBackFromLineage) {
   lose(3);
   const NodeId job = submit(cached);

@@ -196,6 +196,7 @@ TEST_F(Stages, SenselessMessagesDropTheDriver) {
       wire::SubmitJobT{.node = input},
       wire::SubmitJobT{.node = job},
       wire::WantResultsT{.node = job, .partitions = {2}},
+      wire::EndJobT{.node = input},
       wire::ReconciledT{},
       wire::OpenAppT{.app = the_app}};
   for (const wire::FromDriver& message : messages) {
