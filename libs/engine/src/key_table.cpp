@@ -25,18 +25,6 @@ constexpr auto inline_masks = [] {
   return masks;
 }();
 
-/// Whether twelve bytes may be read at `key`, whatever its size. Bytes on the same page can always
-/// be, which saves a mispredicted branch on the length of each word of a text.
-bool can_read_past(std::string_view key) {
-#ifdef __SANITIZE_ADDRESS__
-  constexpr bool allowed = false;
-#else
-  constexpr bool allowed = true;
-#endif
-  return allowed && !key.empty() &&
-         reinterpret_cast<std::uintptr_t>(key.data()) % 4096 <= 4096 - 12;
-}
-
 }  // namespace
 
 /// A short key is its bytes, zeros, and its size plus one in the last byte of `high`. Any other has
@@ -51,7 +39,7 @@ struct KeyTable::Slot {
     if (key.size() > inline_bytes) return {hash_bytes(key), long_mark, 0};
     char padded[12];
     const char* bytes = key.data();
-    if (!can_read_past(key)) [[unlikely]] {
+    if (!can_read_past(key, sizeof padded)) [[unlikely]] {
       std::fill(copy_bytes(padded, key), std::end(padded), 0);
       bytes = padded;
     }

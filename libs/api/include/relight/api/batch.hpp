@@ -1,0 +1,134 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <span>
+
+#include "relight/api/code.hpp"
+
+namespace relight::detail {
+
+/// Takes a batch of records, and may move from them. They, and whatever their views point to, are
+/// valid until it returns.
+template <class T>
+using Sink = engine::FunctionRef<void(std::span<T>)>;
+
+/// Gathers records for a sink, in batches that fit the first-level cache and own little heap. Call
+/// flush() before anything that they point to goes.
+template <class T>
+class Batch {
+ public:
+  explicit Batch(Sink<T> sink) : sink_(sink) {}
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+  ~Batch() {
+    std::destroy(begin_, next_);
+    std::allocator<T>().deallocate(begin_, capacity);
+  }
+
+  void add(T&& record) { added(*new (next_) T(std::move(record)), 0); }
+
+  /// For a record whose views may not last: copies what they point to, unless it lies in `stable`.
+  void add_pinned(T&& record, std::string_view stable) {
+    const std::size_t copied = engine::pin_views(record, arena_, stable);
+    added(*new (next_) T(std::move(record)), copied);
+  }
+
+  /// Adds `make(i)` for each `i` below `count`.
+  template <class Make>
+  void add_each(std::size_t count, Make make) {
+    if constexpr (facts<T>.has_heap || !std::is_trivially_destructible_v<T>) {
+      for (std::size_t i = 0; i < count; ++i) added(*new (next_) T(make(i)), 0);
+    } else {
+      for (std::size_t i = 0; i < count;) {
+        T* next = next_;
+        const std::size_t end = std::min<std::size_t>(count, i + (begin_ + capacity - next));
+        for (; i < end; ++i) new (next++) T(make(i));
+        next_ = next;
+        if (next == begin_ + capacity) flush();
+      }
+    }
+  }
+
+  [[gnu::noinline]] void flush() {
+    if (next_ == begin_) return;
+    sink_({begin_, next_});
+    std::destroy(begin_, std::exchange(next_, begin_));
+    if (std::exchange(heap_, 0) > 0) arena_.clear();
+  }
+
+ private:
+  static constexpr std::size_t capacity = std::clamp<std::size_t>(8192 / sizeof(T), 1, 1024);
+
+  void added(const T& record, std::size_t copied) {
+    const std::size_t heap = copied + engine::heap_bytes(record);
+    const bool heavy = heap > 0 && (heap_ += heap) >= worker::Output::chunk_bytes;
+    if (++next_ == begin_ + capacity || heavy) [[unlikely]]
+      flush();
+  }
+
+  Sink<T> sink_;
+  T* const begin_ = std::allocator<T>().allocate(capacity);
+  T* next_ = begin_;
+  std::size_t heap_ = 0;
+  engine::Arena arena_;
+};
+
+/// Hands over the records of a chunk that engine::append_record() made.
+template <class T>
+void read_records(std::string_view chunk, Batch<T>& batch) {
+  engine::Reader reader(chunk);
+  constexpr engine::Width width = facts<T>.width;
+  if constexpr (width != engine::variable && width > 0) {
+    batch.add_each(chunk.size() / width, [&](std::size_t i) {
+      return engine::from_bytes<T>({chunk.data() + i * width, width});
+    });
+    if (chunk.size() % width != 0) engine::throw_damaged_record();
+  } else {
+    while (!reader.empty()) batch.add(engine::next_record<T>(reader));
+  }
+  batch.flush();
+}
+
+/// Calls `produce` with a Sink<T> that encodes records into chunks for `write`.
+template <class T, class Produce>
+void write_records(engine::FunctionRef<void(std::string_view)> write, Produce produce) {
+  engine::Buffer chunk;
+  produce(Sink<T>([&](std::span<T> records) {
+    for (const T& record : records) {
+      engine::append_record(chunk, record);
+      if (chunk.size() < worker::Output::chunk_bytes) [[likely]]
+        continue;
+      write(chunk.view());
+      chunk.clear();
+    }
+  }));
+  if (!chunk.empty()) write(chunk.view());
+}
+
+}  // namespace relight::detail
+
+namespace relight {
+
+/// What `flat_map<U>` and `map_partitions<U>` pass their function: call it with each record. It
+/// copies what views point to where needed, so they may point to the function's own variables.
+template <class U>
+class Emit {
+ public:
+  Emit(detail::Batch<U>& batch, std::string_view stable) : batch_(&batch), stable_(stable) {}
+
+  void operator()(U record) const { batch_->add_pinned(std::move(record), stable_); }
+
+  /// For whatever makes a U only explicitly, such as a view for a string, or a pair's two halves.
+  template <class... Parts>
+    requires(sizeof...(Parts) != 1 || !(std::is_convertible_v<Parts, U> && ...))
+  void operator()(Parts&&... parts) const {
+    (*this)(U(std::forward<Parts>(parts)...));
+  }
+
+ private:
+  detail::Batch<U>* batch_;
+  std::string_view stable_;
+};
+
+}  // namespace relight

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "relight/client/node.hpp"
+#include "relight/engine/lifetime.hpp"
+
+/// Functions and values as they travel from the driver to a worker, which runs the same program.
+namespace relight::detail {
+
+using engine::facts;
+
+/// A function's module and its offset there, which is the same in every process.
+using FunctionName = std::pair<std::string_view, std::uint64_t>;
+using AnyFunction = void (*)();
+
+/// Throws if workers will not have the function's module.
+FunctionName name_function(AnyFunction function);
+AnyFunction find_function(FunctionName name);
+
+/// A function and the values to call it with.
+struct Code {
+  std::string bytes;
+  /// What the values refer to.
+  std::vector<client::BlobPtr> blobs;
+};
+
+/// While it lives, the blobs of handles that this thread encodes are added to `code`.
+class CodeScope {
+ public:
+  explicit CodeScope(Code& code);
+  CodeScope(const CodeScope&) = delete;
+  CodeScope& operator=(const CodeScope&) = delete;
+  ~CodeScope();
+
+  static void note(const client::BlobPtr& blob);
+
+ private:
+  Code* outer_;
+};
+
+/// Whoever runs it decodes the function, and passes it a Reader of the values.
+template <class Function, class... Args>
+Code make_code(Function* function, const Args&... args) {
+  Code code;
+  const CodeScope scope(code);
+  engine::append_encoded(code.bytes, reinterpret_cast<AnyFunction>(function));
+  (engine::append_encoded(code.bytes, args), ...);
+  return code;
+}
+
+/// A table that a task can index without decoding all of it.
+template <class V>
+Values<V> as_values(const std::vector<V>& table) {
+  static_assert(facts<V>.is_raw);
+  return {table.size(), {reinterpret_cast<const char*>(table.data()), table.size() * sizeof(V)}};
+}
+
+}  // namespace relight::detail
+
+namespace relight {
+
+template <class Function>
+  requires std::is_function_v<Function>
+struct Codec<Function*> {
+  static detail::FunctionName encode(Function* function) {
+    return detail::name_function(reinterpret_cast<detail::AnyFunction>(function));
+  }
+  static Function* decode(detail::FunctionName name) {
+    return reinterpret_cast<Function*>(detail::find_function(name));
+  }
+};
+
+template <class Member>
+  requires std::is_member_object_pointer_v<Member>
+struct Codec<Member> {
+  static std::ptrdiff_t encode(Member member) { return std::bit_cast<std::ptrdiff_t>(member); }
+  static Member decode(std::ptrdiff_t offset) { return std::bit_cast<Member>(offset); }
+};
+
+template <class Count, class Period>
+struct Codec<std::chrono::duration<Count, Period>> {
+  static Count encode(std::chrono::duration<Count, Period> duration) { return duration.count(); }
+  static auto decode(Count count) { return std::chrono::duration<Count, Period>(count); }
+};
+
+template <>
+struct Codec<detail::Code> {
+  static std::string_view encode(const detail::Code& code) {
+    for (const client::BlobPtr& blob : code.blobs) detail::CodeScope::note(blob);
+    return code.bytes;
+  }
+  static detail::Code decode(std::string_view bytes) { return {std::string(bytes), {}}; }
+};
+
+}  // namespace relight

@@ -1,0 +1,282 @@
+#pragma once
+
+#include <functional>
+#include <tuple>
+
+#include "relight/api/code.hpp"
+
+/// The forms that a user's function may take, and the checks that it can run in another process.
+namespace relight {
+
+/// Among the values of map_partitions, says that every key stays as it is, so the result is still
+/// partitioned as its input was.
+inline constexpr struct PreservesPartitioning {
+} preserves_partitioning;
+
+namespace detail {
+
+template <class T>
+constexpr bool require_record() {
+  static_assert(facts<T>.is_record,
+                "relight: this type cannot be sent to another process. Records hold numbers, "
+                "std::string, std::string_view, pairs, tuples, optionals, containers and plain "
+                "structs of them, but no pointers (for a \"literal\", use std::string_view). For "
+                "other types, specialise relight::Codec.");
+  return facts<T>.is_record;
+}
+
+template <class F>
+constexpr bool require_function() {
+  static_assert(facts<F>.is_record,
+                "relight: a lambda must not capture, since it runs in another process. Make each "
+                "value a parameter, and pass it after the function: map(f, value), or "
+                "relight::bind(f, value). For a large value, pass ctx.broadcast(value).");
+  return facts<F>.is_record;
+}
+
+/// A function, and values to pass after its other arguments.
+template <class F, class... Extra>
+struct Bound {
+  template <class... Arguments>
+  auto operator()(Arguments&&... arguments) -> std::invoke_result_t<F&, Arguments..., Extra&...> {
+    return std::apply(
+        [&](F& function, Extra&... extra) -> decltype(auto) {
+          return std::invoke(function, std::forward<Arguments>(arguments)..., extra...);
+        },
+        parts);
+  }
+
+  std::tuple<F, Extra...> parts;
+};
+
+/// Stands for a value that was not given.
+struct NoValue {};
+
+template <class Value>
+auto as_bound_values(Value value) {
+  if constexpr (std::is_same_v<Value, NoValue> || std::is_same_v<Value, PreservesPartitioning>) {
+    return std::tuple<>();
+  } else if constexpr (std::is_same_v<Value, const char*> || std::is_same_v<Value, char*>) {
+    return std::tuple<std::string>(value);
+  } else if constexpr (require_record<Value>()) {
+    return std::tuple<Value>(std::move(value));
+  }
+}
+
+template <class F, class... Extra>
+Bound<F, Extra...> make_bound(std::tuple<F, Extra...> parts) {
+  return {std::move(parts)};
+}
+
+}  // namespace detail
+
+/// `f` with copies of `values` as its last arguments. They travel with it, where captures could
+/// not.
+template <class F, class... Extra>
+auto bind(F f, Extra... values) {
+  detail::require_function<F>();
+  if constexpr ((std::is_same_v<Extra, detail::NoValue> && ...)) {
+    return f;
+  } else {
+    return detail::make_bound(
+        std::tuple_cat(std::tuple<F>(std::move(f)), detail::as_bound_values(std::move(values))...));
+  }
+}
+
+template <class F, class... Extra>
+struct Codec<detail::Bound<F, Extra...>> {
+  static const auto& encode(const detail::Bound<F, Extra...>& bound) { return bound.parts; }
+  static auto decode(std::tuple<F, Extra...> parts) { return detail::make_bound(std::move(parts)); }
+};
+
+}  // namespace relight
+
+// A parameter pack cannot come before the defaulted call site, so operations take up to six values
+// as defaulted parameters. More go through relight::bind.
+#define RELIGHT_VALUE_TYPES                                                        \
+  class A = detail::NoValue, class B = detail::NoValue, class C = detail::NoValue, \
+        class D = detail::NoValue, class E = detail::NoValue, class G = detail::NoValue
+#define RELIGHT_VALUES                                        \
+  A a = {}, B b = {}, C c = {}, D d = {}, E e = {}, G g = {}, \
+    detail::Site site = detail::Site::current()
+#define RELIGHT_BIND(f)                                                               \
+  relight::bind(std::move(f), std::move(a), std::move(b), std::move(c), std::move(d), \
+                std::move(e), std::move(g))
+#define RELIGHT_KEEPS_PARTITIONER detail::is_among<PreservesPartitioning, A, B, C, D, E, G>
+
+namespace relight::detail {
+
+/// The widest number of the same kind.
+template <class T>
+using Widened = std::conditional_t<
+    std::is_floating_point_v<T>, double,
+    std::conditional_t<std::is_signed_v<T> || sizeof(T) < 8, std::int64_t, std::uint64_t>>;
+
+/// An element of a map as a record, whose key is not const.
+template <class T>
+struct Mutable : std::type_identity<T> {};
+template <class K, class V>
+struct Mutable<std::pair<const K, V>> : std::type_identity<std::pair<K, V>> {};
+
+template <class T, class... Others>
+inline constexpr bool is_among = (std::is_same_v<T, Others> || ...);
+
+template <class F, class Tuple, class... Rest>
+inline constexpr bool takes_fields = false;
+template <class F, template <class...> class Tuple, class... Fields, class... Rest>
+  requires engine::is_tuple<Tuple<Fields...>>
+inline constexpr bool takes_fields<F, Tuple<Fields...>, Rest...> =
+    std::is_invocable_v<F&, Fields&..., Rest&...>;
+
+/// How a function takes its record. The first that fits is used.
+enum class Form { moved, referenced, spread, owned, none };
+
+template <class F, class T, class... Rest>
+constexpr Form form_of() {
+  if constexpr (std::is_invocable_v<F&, T, Rest&...>) {
+    return Form::moved;
+  } else if constexpr (std::is_invocable_v<F&, T&, Rest&...>) {
+    return Form::referenced;
+  } else if constexpr (takes_fields<F, T, Rest...>) {
+    return Form::spread;
+  } else if constexpr (facts<T>.has_views && !facts<Owned<T>>.has_views) {
+    return std::is_invocable_v<F&, Owned<T>, Rest&...> ? Form::owned : Form::none;
+  } else {
+    return Form::none;
+  }
+}
+
+/// Calls `f(record, rest...)` in whichever form it takes. It may move from `record`, unless const.
+template <class F, class T, class... Rest>
+decltype(auto) call(F& f, T& record, Rest&... rest) {
+  using Record = std::remove_const_t<T>;
+  constexpr Form form = form_of<F, T, Rest...>();
+  if constexpr (form == Form::moved) {
+    return std::invoke(f, std::move(record), rest...);
+  } else if constexpr (form == Form::referenced) {
+    return std::invoke(f, record, rest...);
+  } else if constexpr (form == Form::spread) {
+    return std::apply([&](auto&... field) -> decltype(auto) { return f(field..., rest...); },
+                      record);
+  } else if constexpr (form == Form::owned) {
+    return [&] { return std::invoke(f, engine::to_owned<Record>(record), rest...); }();
+  } else {
+    static_assert(form != Form::none,
+                  "relight: the function cannot be called with this dataset's record and the "
+                  "values given after it. Check its parameters.");
+  }
+}
+
+/// As call(), for a function that must leave the record as it is.
+template <class F, class T>
+decltype(auto) inspect(F& f, T& record) {
+  if constexpr (form_of<F, T>() == Form::moved && std::is_invocable_v<F&, T&>) {
+    return std::invoke(f, record);
+  } else if constexpr (form_of<F, T>() == Form::moved) {
+    return [&] { return std::invoke(f, T(record)); }();
+  } else {
+    return detail::call(f, record);
+  }
+}
+
+template <class R, class... P>
+engine::Types<P...> parameters_of(R (*)(P...));
+template <class R, class F, class... P>
+engine::Types<P...> parameters_of(R (F::*)(P...) const);
+template <class R, class F, class... P>
+engine::Types<P...> parameters_of(R (F::*)(P...));
+
+/// Whether a parameter is an object that owns text and goes when the function returns.
+template <class T, class First, class... Others>
+constexpr bool has_short_lived_text(engine::Types<First, Others...>, bool spread) {
+  using Taken = std::remove_cvref_t<First>;
+  const bool converted = !spread && !std::is_same_v<Taken, T> && facts<Taken>.has_text;
+  return converted || (facts<First>.has_text || ... || facts<Others>.has_text);
+}
+
+template <class R, class T, class F, class... Extra>
+constexpr bool copies_text(engine::Types<F, Extra...>, bool spread) {
+  if constexpr (requires(F f) { detail::parameters_of(f); }) {
+    return has_short_lived_text<T>(decltype(detail::parameters_of(std::declval<F>())){}, spread);
+  } else if constexpr (requires { detail::parameters_of(&F::operator()); }) {
+    return has_short_lived_text<T>(decltype(detail::parameters_of(&F::operator())){}, spread);
+  } else if constexpr (facts<T>.has_text) {
+    // A generic lambda converts to this pointer only if its first parameter is plain `auto`.
+    return std::is_convertible_v<F, R (*)(T, const Extra&...)>;
+  } else {
+    return false;
+  }
+}
+
+/// What `f` makes of a T.
+template <class F, class T>
+using ResultOf = std::decay_t<decltype(detail::call(std::declval<F&>(), std::declval<T&>()))>;
+
+template <class F>
+struct Unbound : std::type_identity<engine::Types<F>> {};
+template <class F, class... Extra>
+struct Unbound<Bound<F, Extra...>> : std::type_identity<engine::Types<F, Extra...>> {};
+
+template <bool copied>
+constexpr void require_no_copy() {
+  static_assert(!copied,
+                "relight: the function returns a view, but takes its text by value, so the view "
+                "would dangle. Take the parameter as std::string_view or by const reference, or "
+                "return std::string.");
+}
+
+/// Whether the records U that `f` returns for a T can be kept; if not, it fails to compile.
+template <class F, class T, class U = ResultOf<F, T>>
+constexpr bool require_result() {
+  if constexpr (form_of<F, T>() == Form::none || !facts<F>.is_record) {
+    return false;
+  } else if constexpr (facts<U>.has_text_views) {
+    constexpr Form form = form_of<F, T>();
+    require_no_copy<form == Form::owned ||
+                    copies_text<ResultOf<F, T>, T>(typename Unbound<F>::type{},
+                                                   form == Form::spread)>();
+    return require_record<U>();
+  } else {
+    return require_record<U>();
+  }
+}
+
+template <class F, class C, class First, class Second>
+void apply_fold(F& f, engine::Held<C>& held, First&& running, Second&& value) {
+  using R = std::invoke_result_t<F&, First, Second>;
+  if constexpr (std::is_void_v<R>) {
+    f(running, std::forward<Second>(value));
+    if constexpr (facts<C>.has_views) held.set(running);
+  } else if constexpr (std::is_reference_v<R> && !facts<C>.has_views) {
+    R next = f(std::forward<First>(running), std::forward<Second>(value));
+    if (static_cast<const void*>(&next) != &running) held.set(std::forward<R>(next));
+  } else {
+    if constexpr (facts<std::decay_t<R>>.has_text_views) {
+      require_no_copy<copies_text<R, std::decay_t<First>>(typename Unbound<F>::type{}, true)>();
+    }
+    held.set(f(std::forward<First>(running), std::forward<Second>(value)));
+  }
+}
+
+/// Calls `f(running, value)`, which returns the next running value or changes it in place. It may
+/// move from `value`.
+template <class F, class C, class V>
+void fold_into(F& f, engine::Held<C>& held, V& value) {
+  C& running = held.get();
+  if constexpr (std::is_invocable_v<F&, C, V>) {
+    detail::apply_fold(f, held, std::move(running), std::move(value));
+  } else if constexpr (std::is_invocable_v<F&, C&, V>) {
+    detail::apply_fold(f, held, running, std::move(value));
+  } else if constexpr (std::is_invocable_v<F&, C&, V&>) {
+    detail::apply_fold(f, held, running, value);
+  } else if constexpr (std::is_invocable_v<F&, Owned<C>, Owned<V>>) {
+    detail::apply_fold(f, held, engine::to_owned<C>(std::move(running)), engine::to_owned(value));
+  } else {
+    static_assert(std::is_invocable_v<F&, C&, Owned<V>>,
+                  "relight: the function must take the running value and the next one. Check its "
+                  "parameters; values for it go in relight::bind(f, values...).");
+    detail::apply_fold(f, held, running, engine::to_owned(value));
+  }
+}
+
+}  // namespace relight::detail

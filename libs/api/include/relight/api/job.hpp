@@ -1,0 +1,110 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "relight/api/lineage.hpp"
+#include "relight/core/units.hpp"
+
+namespace relight {
+
+/// What run_job and submit_job compute.
+struct RunOptions {
+  /// Distinct partitions; by default all.
+  std::optional<std::vector<int>> partitions;
+  /// Lets a job of one partition that needs no shuffle, cache or checkpoint run in the driver.
+  bool allow_local = false;
+};
+
+namespace detail {
+
+/// A job that has not been submitted. Its tasks' results are chunks of records.
+struct Action {
+  LineagePtr result;
+  RunOptions options;
+};
+
+using ResultHandler = std::function<void(int partition, std::string_view records)>;
+
+}  // namespace detail
+
+/// A running job. Dropping it cancels the job if that has not ended.
+class [[nodiscard]] JobWaiter {
+ public:
+  JobWaiter(const detail::Action& action, detail::ResultHandler handler);
+  JobWaiter(JobWaiter&&) noexcept;
+  JobWaiter& operator=(JobWaiter&&) noexcept;
+  ~JobWaiter();
+
+  /// Returns once every result has been handled. Throws JobError if the job failed or was
+  /// cancelled, or else what the handler threw.
+  void wait();
+  /// Whether the job ended in that time; wait() then says how.
+  bool wait_for(Duration timeout);
+  bool done() { return wait_for({}); }
+  /// From any thread.
+  void cancel();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+namespace detail {
+
+Action make_action(const Lineage& dataset, Call call, Code code);
+
+/// `body(Step&, const Sink<R>&, Args&...)` reads a partition of `dataset`, and makes any number of
+/// results of it.
+template <class R, class Body, class... Args>
+Action action(const Lineage& dataset, Call call, Body, const Args&... args) {
+  return make_action(dataset, call, detail::make_code(&run_result<R, Body, Args...>, args...));
+}
+
+/// Waits for the job, and returns the results of each partition in the order asked for.
+std::vector<std::string> run_encoded(const Action& action);
+/// Hands over the results of each partition as they arrive.
+void run_encoded(const Action& action, const ResultHandler& handler);
+
+/// Calls `use(R&)` for each result, in order. Its views last only for the call.
+template <class R, class Use>
+void run_each(const Action& action, Use use) {
+  for (const std::string& records : run_encoded(action)) {
+    for (engine::Reader reader(records); !reader.empty();) {
+      R result = engine::next_record<R>(reader);
+      use(result);
+    }
+  }
+}
+
+/// All the results, in order.
+template <class R>
+std::vector<Owned<R>> run(const Action& action) {
+  std::vector<std::string> partitions = run_encoded(action);
+  std::vector<Owned<R>> results;
+  if constexpr (facts<R>.width != engine::variable && facts<R>.width > 0) {
+    std::size_t bytes = 0;
+    for (const std::string& records : partitions) bytes += records.size();
+    results.reserve(bytes / facts<R>.width);
+  }
+  for (std::string& partition : partitions) {
+    const std::string records = std::move(partition);
+    for (engine::Reader reader(engine::bytes_to_own<R>(records)); !reader.empty();) {
+      results.push_back(engine::next_record<Owned<R>>(reader));
+    }
+  }
+  return results;
+}
+
+/// The body of an action whose results are the records themselves.
+struct AllRecords {
+  template <class T>
+  void operator()(Step& step, const Sink<T>& sink) const {
+    step.read_into(&sink, 0);
+  }
+};
+
+}  // namespace detail
+}  // namespace relight

@@ -1,0 +1,175 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "relight/api/lineage.hpp"
+#include "relight/engine/combiner.hpp"
+#include "relight/engine/grouper.hpp"
+#include "relight/engine/shuffle.hpp"
+
+/// Between typed pairs and the engine's entries: the primitives under every wide operation.
+namespace relight::detail {
+
+/// The halves of a pair. They are Unit for other records, so that declarations stay valid.
+template <class T>
+struct Halves {
+  using Key = Unit;
+  using Value = Unit;
+};
+template <class K, class V>
+struct Halves<std::pair<K, V>> {
+  using Key = K;
+  using Value = V;
+};
+
+template <class T>
+using KeyOf = typename Halves<T>::Key;
+template <class T>
+using ValueOf = typename Halves<T>::Value;
+
+template <class T>
+constexpr bool require_pairs() {
+  static_assert(engine::is_a<T, std::pair>,
+                "relight: this operation needs records that are std::pair of a key and a value. "
+                "Make them with map or key_by.");
+  return engine::is_a<T, std::pair>;
+}
+
+/// Hands batches of records to a sink as entries.
+class EntryMaker {
+ public:
+  /// `make(record, scratch)` returns a record's Entry. `sink` gets them with the records they are
+  /// of.
+  template <class T, class Make, class Take>
+  void convert(std::span<T> records, Make make, Take&& sink) {
+    if (entries_.size() < records.size()) entries_.resize(records.size());
+    while (!records.empty()) {
+      engine::Entry* const entries = entries_.data();
+      std::size_t count = 0;
+      for (std::size_t bytes = 0; count < records.size() && bytes < worker::Output::chunk_bytes;) {
+        const engine::Entry entry = make(records[count], scratch_);
+        bytes += entry.key.size() + entry.value.size();
+        entries[count++] = entry;
+      }
+      sink(std::span<const engine::Entry>(entries, count), records.first(count));
+      scratch_.clear();
+      records = records.subspan(count);
+    }
+  }
+
+ private:
+  std::vector<engine::Entry> entries_;
+  engine::Arena scratch_;
+};
+
+/// Reads a parent of pairs, or the shuffle that was written from one.
+template <class K, class V>
+void read_entries(const Step& step, std::size_t parent, engine::EntrySink sink) {
+  if (step.reads_shuffle(parent)) {
+    return engine::read_entries(*step.read_shuffle(parent), engine::layout_of<K, V>, sink);
+  }
+  EntryMaker maker;
+  const auto make = [](const std::pair<K, V>& record, engine::Arena& scratch) {
+    return engine::Entry{engine::to_field<engine::Use::key>(record.first, scratch),
+                         engine::to_field<engine::Use::value>(record.second, scratch)};
+  };
+  step.read<std::pair<K, V>>(
+      [&](std::span<std::pair<K, V>> records) {
+        maker.convert(records, make,
+                      [&](std::span<const engine::Entry> entries, auto) { sink(entries); });
+      },
+      parent);
+}
+
+/// Hands entries to a sink as pairs.
+template <class K, class V>
+class PairMaker {
+ public:
+  explicit PairMaker(const Sink<std::pair<K, V>>& sink) : batch_(sink) {}
+
+  void operator()(std::span<const engine::Entry> entries) {
+    batch_.add_each(entries.size(), [&](std::size_t i) {
+      return std::pair<K, V>(engine::from_field<K>(entries[i].key),
+                             engine::from_field<V>(entries[i].value));
+    });
+    batch_.flush();
+  }
+
+ private:
+  Batch<std::pair<K, V>> batch_;
+};
+
+/// Writes entries to the sections of a shuffle node, as a partitioner's code says.
+class Shuffler {
+ public:
+  Shuffler(const Step& step, engine::Layout layout, const Code& partitioner);
+
+  void operator()(std::span<const engine::Entry> entries);
+  void finish() { writer_.finish(); }
+
+ private:
+  engine::ShuffleWriter writer_;
+  std::unique_ptr<Router> router_;
+  std::vector<Partition> sections_;
+};
+
+/// A shuffle node that writes the pairs of `parent` for `partitioner`.
+template <class K, class V>
+LineagePtr shuffle_pairs(const Lineage& parent, Call call, const Partitioner& partitioner) {
+  return detail::define_shuffle(
+      shuffle(parent, call, partitioner.num_partitions()),
+      [](Step& step, const Code& partitioner) {
+        Shuffler shuffler(step, engine::layout_of<K, V>, partitioner);
+        detail::read_entries<K, V>(step, 0, shuffler);
+        shuffler.finish();
+      },
+      partitioner.code());
+}
+
+/// `pairs` itself if it has that partitioner, and otherwise a shuffle node.
+template <class K, class V>
+LineagePtr partitioned(const Dataset<std::pair<K, V>>& pairs, Call call,
+                       const Partitioner& partitioner) {
+  if (pairs.partitioner() == partitioner) return pairs.lineage();
+  return shuffle_pairs<K, V>(*pairs.lineage(), call, partitioner);
+}
+
+template <class U, class K, class Use, class... Sides, std::size_t... side>
+void group_sides(Step& step, const Sink<U>& sink, engine::Types<Sides...>,
+                 std::index_sequence<side...>) {
+  const engine::Layout layouts[] = {engine::layout_of<KeyOf<Sides>, ValueOf<Sides>>...};
+  engine::Grouper grouper(step.task, layouts);
+  (detail::read_entries<KeyOf<Sides>, ValueOf<Sides>>(
+       step, side, [&](std::span<const engine::Entry> entries) { grouper.add(side, entries); }),
+   ...);
+  Batch<U> batch(sink);
+  grouper.finish([&](std::span<const std::string_view> keys, const engine::Run* runs) {
+    for (const std::string_view key : keys) {
+      Use{}(batch, engine::from_field<K>(key),
+            Values<ValueOf<Sides>>(runs[side].count, runs[side].bytes)...);
+      runs += sizeof...(Sides);
+    }
+    batch.flush();
+  });
+}
+
+/// `Use(Batch<U>&, K key, Values<V>...)` makes records of each key's values in all the datasets.
+template <class U, class Use, class First, class... Others>
+Dataset<U> cogroup(Call call, const Partitioner& wanted, Use, const Dataset<First>& first,
+                   const Dataset<Others>&... others) {
+  static_assert((std::is_same_v<Owned<KeyOf<First>>, Owned<KeyOf<Others>>> && ...),
+                "relight: the datasets' keys must have the same type. Convert one side with map.");
+  const Partitioner partitioner =
+      choose_partitioner(wanted, {first.lineage().get(), others.lineage().get()...});
+  return detail::define<U>(wide({detail::partitioned(first, call, partitioner),
+                                 detail::partitioned(others, call, partitioner)...},
+                                call, partitioner),
+                           [](Step& step, const Sink<U>& sink) {
+                             detail::group_sides<U, KeyOf<First>, Use>(
+                                 step, sink, engine::Types<First, Others...>{},
+                                 std::index_sequence_for<First, Others...>{});
+                           });
+}
+
+}  // namespace relight::detail

@@ -1,0 +1,250 @@
+#pragma once
+
+#include <algorithm>
+#include <iterator>
+
+#include "relight/api/job.hpp"
+#include "relight/core/error.hpp"
+
+namespace relight::detail {
+
+std::vector<int> partition_range(Partition begin, Partition end);
+/// Throws an Error that names the operation if `count` is negative.
+std::size_t checked_count(std::int64_t count, Call call);
+[[noreturn]] void throw_empty(Call call);
+/// How many more partitions take() should try, having found `found` records in the first `tried`.
+Partition partitions_to_try(Partition tried, std::size_t found, std::size_t wanted);
+
+template <class T>
+Action count_partitions(const Lineage& dataset, Call call) {
+  return detail::action<std::int64_t>(
+      dataset, call, [](Step& step, const Sink<std::int64_t>& sink) {
+        std::int64_t count = 0;
+        step.read<T>([&](std::span<T> records) { count += std::ssize(records); });
+        detail::send_one(sink, count);
+      });
+}
+
+template <class T>
+std::vector<Owned<T>> take(const Lineage& dataset, Call call, std::size_t wanted) {
+  const auto body = [](Step& step, const Sink<T>& sink, std::size_t left) {
+    try {
+      step.read<T>([&](std::span<T> records) {
+        const std::size_t count = std::min(left, records.size());
+        sink(records.first(count));
+        if ((left -= count) == 0) throw Enough{};
+      });
+    } catch (const Enough&) {
+      return;
+    }
+  };
+  std::vector<Owned<T>> taken;
+  for (Partition tried = 0; taken.size() < wanted && tried < dataset.partitions();) {
+    const Partition more =
+        std::min(partitions_to_try(tried, taken.size(), wanted), dataset.partitions() - tried);
+    Action job = detail::action<T>(dataset, call, body, wanted - taken.size());
+    job.options.partitions = partition_range(tried, tried + more);
+    for (auto&& record : run<T>(job)) {
+      if (taken.size() < wanted) taken.push_back(std::move(record));
+    }
+    tried += more;
+  }
+  return taken;
+}
+
+/// The least few of the records that it is offered.
+template <class T, class Less>
+class Least {
+ public:
+  Least(std::size_t count, Less& less, bool reversed)
+      : count_(count), less_(less), reversed_(reversed) {}
+
+  void offer(T& record) {
+    if (heap_.size() == count_) {
+      if (count_ == 0 || !precedes(record, heap_.front().get())) [[likely]]
+        return;
+      std::pop_heap(heap_.begin(), heap_.end(), order());
+      heap_.pop_back();
+    }
+    heap_.emplace_back(std::in_place, std::move(record));
+    std::push_heap(heap_.begin(), heap_.end(), order());
+  }
+
+  std::vector<engine::Held<T>>& sorted() {
+    std::sort_heap(heap_.begin(), heap_.end(), order());
+    return heap_;
+  }
+
+ private:
+  bool precedes(const T& a, const T& b) { return reversed_ ? less_(b, a) : less_(a, b); }
+  auto order() {
+    return [this](const engine::Held<T>& a, const engine::Held<T>& b) {
+      return precedes(a.get(), b.get());
+    };
+  }
+
+  std::size_t count_;
+  Less& less_;
+  bool reversed_;
+  std::vector<engine::Held<T>> heap_;
+};
+
+template <class T, class Less>
+std::vector<Owned<T>> take_ordered(const Lineage& dataset, Call call, std::int64_t wanted,
+                                   Less less, bool reversed) {
+  require_function<Less>();
+  const auto body = [](Step& step, const Sink<T>& sink, std::size_t count, Less& less,
+                       bool reversed) {
+    Least<T, Less> least(count, less, reversed);
+    step.read_each<T>([&](T& record) { least.offer(record); });
+    for (engine::Held<T>& record : least.sorted()) sink({&record.get(), 1});
+  };
+  const std::size_t count = checked_count(wanted, call);
+  Least<T, Less> least(count, less, reversed);
+  run_each<T>(detail::action<T>(dataset, call, body, count, less, reversed),
+              [&](T& record) { least.offer(record); });
+  std::vector<Owned<T>> taken;
+  for (engine::Held<T>& record : least.sorted()) {
+    taken.push_back(engine::to_owned(std::move(record.get())));
+  }
+  return taken;
+}
+
+template <class T>
+T only(std::vector<T> records, Call call) {
+  if (records.empty()) throw_empty(call);
+  return std::move(records.front());
+}
+
+}  // namespace relight::detail
+
+namespace relight {
+
+/// A dataset's records as a range that can be read once. It runs a job for each partition as it
+/// gets there, so the driver holds one at a time.
+template <class T>
+class LocalRecords {
+ public:
+  class iterator {
+   public:
+    using value_type = Owned<T>;
+    using difference_type = std::ptrdiff_t;
+    using iterator_category = std::input_iterator_tag;
+    using reference = Owned<T>&;
+
+    iterator() = default;
+    explicit iterator(LocalRecords* records) : records_(records) {}
+
+    Owned<T>& operator*() const { return *records_->current_; }
+    Owned<T>* operator->() const { return &**this; }
+    iterator& operator++() {
+      records_->advance();
+      return *this;
+    }
+    void operator++(int) { ++*this; }
+    bool operator==(const iterator& other) const { return at_end() == other.at_end(); }
+
+   private:
+    bool at_end() const { return records_ == nullptr || !records_->current_; }
+
+    LocalRecords* records_ = nullptr;
+  };
+
+  LocalRecords(detail::LineagePtr dataset, detail::Call call)
+      : dataset_(std::move(dataset)), call_(call) {}
+
+  iterator begin() {
+    if (next_partition_ == 0) advance();
+    return iterator(this);
+  }
+  iterator end() { return {}; }
+
+ private:
+  void advance() {
+    current_.reset();
+    while (reader_.empty() && next_partition_ < dataset_->partitions()) {
+      detail::Action job = detail::action<T>(*dataset_, call_, detail::AllRecords{});
+      job.options.partitions = detail::partition_range(next_partition_, next_partition_ + 1);
+      encoded_.clear();
+      encoded_ = detail::run_encoded(job);
+      reader_ = engine::Reader(engine::bytes_to_own<T>(encoded_.front()));
+      ++next_partition_;
+    }
+    if (!reader_.empty()) current_.emplace(engine::next_record<Owned<T>>(reader_));
+  }
+
+  detail::LineagePtr dataset_;
+  detail::Call call_;
+  Partition next_partition_ = 0;
+  std::vector<std::string> encoded_;
+  engine::Reader reader_;
+  std::optional<Owned<T>> current_;
+};
+
+}  // namespace relight
+
+namespace relight::detail {
+
+/// Actions that bring records to the driver, as values that own what they hold. Those that return
+/// one record throw an Error if there is none.
+template <class T>
+class CollectOps {
+ public:
+  /// All the records, in order.
+  std::vector<Owned<T>> collect(Site site = Site::current()) const {
+    return run<T>(detail::action<T>(lineage_of(this), {"collect", site}, AllRecords{}));
+  }
+
+  LocalRecords<T> to_local_iterator(Site site = Site::current()) const {
+    return {dataset_of(this).lineage(), {"to_local_iterator", site}};
+  }
+
+  std::int64_t count(Site site = Site::current()) const {
+    std::int64_t total = 0;
+    run_each<std::int64_t>(count_partitions<T>(lineage_of(this), {"count", site}),
+                           [&](std::int64_t count) { total += count; });
+    return total;
+  }
+
+  /// The first `count` records. It computes as few partitions as it can.
+  std::vector<Owned<T>> take(std::int64_t count, Site site = Site::current()) const {
+    const Call call{"take", site};
+    return detail::take<T>(lineage_of(this), call, checked_count(count, call));
+  }
+
+  Owned<T> first(Site site = Site::current()) const {
+    const Call call{"first", site};
+    return detail::only(detail::take<T>(lineage_of(this), call, 1), call);
+  }
+
+  bool is_empty(Site site = Site::current()) const {
+    return detail::take<T>(lineage_of(this), {"is_empty", site}, 1).empty();
+  }
+
+  /// The `count` least records, rising.
+  template <class Less = Ascending>
+  std::vector<Owned<T>> take_ordered(std::int64_t count, Less less = {},
+                                     Site site = Site::current()) const {
+    return detail::take_ordered<T>(lineage_of(this), {"take_ordered", site}, count, less, false);
+  }
+
+  /// The `count` greatest records, falling.
+  template <class Less = Ascending>
+  std::vector<Owned<T>> top(std::int64_t count, Less less = {}, Site site = Site::current()) const {
+    return detail::take_ordered<T>(lineage_of(this), {"top", site}, count, less, true);
+  }
+
+  template <class Less = Ascending>
+  Owned<T> min(Less less = {}, Site site = Site::current()) const {
+    const Call call{"min", site};
+    return detail::only(detail::take_ordered<T>(lineage_of(this), call, 1, less, false), call);
+  }
+
+  template <class Less = Ascending>
+  Owned<T> max(Less less = {}, Site site = Site::current()) const {
+    const Call call{"max", site};
+    return detail::only(detail::take_ordered<T>(lineage_of(this), call, 1, less, true), call);
+  }
+};
+
+}  // namespace relight::detail

@@ -1,0 +1,161 @@
+#pragma once
+
+#include "relight/api/ops/pairs.hpp"
+#include "relight/api/random.hpp"
+
+namespace relight::detail {
+
+/// An even sample of a stream of keys, which looks at only those that it takes.
+class KeySample {
+ public:
+  KeySample(std::size_t size, Partition partition) : size_(size), random_(0, partition) {}
+
+  /// `key(i)` gives the encoded key of each of the next `count` records.
+  void offer(std::size_t count, engine::FunctionRef<std::string_view(std::size_t)> key);
+  void send(const Sink<engine::WeightedKey>& sink);
+
+ private:
+  std::size_t size_;
+  Random random_;
+  std::vector<engine::WeightedKey> keys_;
+  std::uint64_t seen_ = 0;
+  std::uint64_t next_taken_ = 0;
+  double threshold_ = 1;
+};
+
+/// How many keys to take from each partition of `parent`, to cut it into `partitions`.
+std::size_t sample_size(const Lineage& parent, Partition partitions);
+
+template <class K, class V, class Less>
+Partitioner range_partitioner(const Lineage& parent, Call call, std::int64_t wanted,
+                              const Less& less, bool ascending) {
+  const Partition partitions =
+      wanted == 0 ? std::max<Partition>(default_partitions(parent), 1) : checked_partitions(wanted);
+  const auto body = [](Step& step, const Sink<engine::WeightedKey>& sink, std::size_t size) {
+    KeySample sample(size, step.partition);
+    engine::Arena scratch;
+    step.read<std::pair<K, V>>([&](std::span<std::pair<K, V>> records) {
+      sample.offer(records.size(), [&](std::size_t i) {
+        scratch.clear();
+        return engine::to_field<engine::Use::key>(records[i].first, scratch);
+      });
+    });
+    sample.send(sink);
+  };
+  std::vector<std::string> bounds;
+  if (partitions > 1) {
+    auto sample = run<engine::WeightedKey>(
+        detail::action<engine::WeightedKey>(parent, call, body, sample_size(parent, partitions)));
+    bounds = engine::choose_bounds(std::move(sample), partitions,
+                                   engine::OrderOf<K, Less>(less, ascending));
+  }
+  return {partitions,
+          detail::make_code(&make_router<OrderedRouter<K, Less>>, less, ascending, bounds)};
+}
+
+template <class K, class V, class Less>
+Dataset<std::pair<K, V>> sort_within(const Lineage& parent, Call call,
+                                     const Partitioner& partitioner, const Less& less,
+                                     bool ascending) {
+  using T = std::pair<K, V>;
+  return detail::define<T>(
+      wide({shuffle_pairs<K, V>(parent, call, partitioner)}, call, partitioner),
+      [](Step& step, const Sink<T>& sink, Less& less, bool ascending) {
+        engine::sort_entries(step.task, *step.read_shuffle(0), engine::layout_of<K, V>,
+                             engine::OrderOf<K, Less>(less, ascending), PairMaker<K, V>(sink));
+      },
+      less, ascending);
+}
+
+template <class K, class V, class Less>
+Dataset<std::pair<K, V>> sort_by_key(const Dataset<std::pair<K, V>>& pairs, Call call,
+                                     std::int64_t partitions, const Less& less, bool ascending) {
+  const Lineage& parent = *pairs.lineage();
+  return detail::sort_within<K, V>(
+      parent, call, detail::range_partitioner<K, V>(parent, call, partitions, less, ascending),
+      less, ascending);
+}
+
+/// Sorting is stable. It first runs a job that samples the keys, to cut them into even ranges. Zero
+/// `partitions` means as many as this dataset or the cluster has.
+template <class T>
+class SortOps {
+  using K = KeyOf<T>;
+  using V = ValueOf<T>;
+
+ public:
+  auto sort_by_key(bool ascending = true, std::int64_t partitions = 0,
+                   Site site = Site::current()) const {
+    return sorted({"sort_by_key", site}, partitions, Ascending{}, ascending);
+  }
+
+  /// In the order of `less(a, b)`.
+  template <class Less>
+    requires(!std::is_same_v<Less, bool>)
+  auto sort_by_key(Less less, std::int64_t partitions = 0, Site site = Site::current()) const {
+    if constexpr (std::is_integral_v<Less>) {
+      return sorted({"sort_by_key", site}, less, Ascending{}, true);
+    } else {
+      return sorted({"sort_by_key", site}, partitions, less, true);
+    }
+  }
+
+  /// In the order of `f(record)`.
+  template <class F>
+  auto sort_by(F f, bool ascending = true, std::int64_t partitions = 0,
+               Site site = Site::current()) const {
+    const Call call{"sort_by", site};
+    if constexpr (require_function<F>()) {
+      const auto pairs = detail::sort_by_key(detail::key_by<T>(lineage_of(this), call, f), call,
+                                             partitions, Ascending{}, ascending);
+      return detail::values<typename decltype(pairs)::value_type>(*pairs.lineage(), call);
+    }
+  }
+  template <class F, std::integral Count>
+    requires(!std::is_same_v<Count, bool>)
+  auto sort_by(F f, Count partitions, Site site = Site::current()) const {
+    return sort_by(std::move(f), true, partitions, site);
+  }
+
+  /// As partition_by, with each partition sorted by key.
+  template <class Less = Ascending>
+  auto repartition_and_sort_within_partitions(const Partitioner& partitioner, Less less = {},
+                                              Site site = Site::current()) const {
+    if constexpr (require_pairs<T>() && require_function<Less>()) {
+      return detail::sort_within<K, V>(
+          lineage_of(this), {"repartition_and_sort_within_partitions", site},
+          choose_partitioner(partitioner, {&lineage_of(this)}), less, true);
+    }
+  }
+
+ private:
+  template <class Less>
+  auto sorted(Call call, std::int64_t partitions, const Less& less, bool ascending) const {
+    if constexpr (require_pairs<T>() && require_function<Less>()) {
+      return detail::sort_by_key(dataset_of(this), call, partitions, less, ascending);
+    }
+  }
+};
+
+}  // namespace relight::detail
+
+namespace relight {
+
+/// Cuts keys into rising ranges, each with about as many of the records of `pairs`, which it
+/// samples with a job. It is for keys of the same type only.
+class RangePartitioner : public Partitioner {
+ public:
+  template <class K, class V>
+  RangePartitioner(std::int64_t partitions, const Dataset<std::pair<K, V>>& pairs,
+                   bool ascending = true, detail::Site site = detail::Site::current())
+      : Partitioner(detail::range_partitioner<K, V>(*pairs.lineage(), {"RangePartitioner", site},
+                                                    partitions, Ascending{}, ascending)) {}
+};
+
+/// Sends a key of type K to `f(key)` modulo `partitions`.
+template <class K, class F>
+Partitioner partitioner(std::int64_t partitions, F f) {
+  return detail::custom_partitioner<K>(partitions, f);
+}
+
+}  // namespace relight

@@ -1,0 +1,185 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cstdint>
+#include <iterator>
+#include <string_view>
+
+#include "relight/engine/buffer.hpp"
+
+/// Taking lines apart, quickly and without allocating. The views point into the given text.
+namespace relight::detail {
+
+/// Bit `i` says that byte `i` is ASCII white space, or is past `size`.
+std::uint64_t find_spaces(const char* text, std::size_t size);
+/// Bit `i` says that byte `i` is `wanted`. Both look at the first 64 bytes.
+std::uint64_t find_bytes(const char* text, std::size_t size, char wanted);
+
+[[noreturn]] void throw_not_a_number(std::string_view text, std::errc problem);
+[[noreturn]] void throw_field_count(std::string_view line, char separator, std::size_t wanted);
+
+/// What the iterators of words() and split() share. `Self::advance()` sets the next piece, or none.
+template <class Self>
+class PieceIterator {
+ public:
+  using iterator_category = std::forward_iterator_tag;
+  using value_type = std::string_view;
+  using difference_type = std::ptrdiff_t;
+  using reference = std::string_view;
+
+  std::string_view operator*() const { return piece_; }
+  Self& operator++() {
+    static_cast<Self*>(this)->advance();
+    return *static_cast<Self*>(this);
+  }
+  Self operator++(int) {
+    Self before = *static_cast<Self*>(this);
+    ++*this;
+    return before;
+  }
+  bool operator==(const PieceIterator& other) const { return piece_.data() == other.piece_.data(); }
+
+ private:
+  friend Self;
+  PieceIterator() = default;
+
+  std::string_view piece_;
+};
+
+class WordIterator : public PieceIterator<WordIterator> {
+ public:
+  WordIterator() = default;
+  explicit WordIterator(std::string_view text) : text_(text) {
+    scan(1);
+    advance();
+  }
+
+  void advance() {
+    while (edges_ == 0) {
+      if (block_ + 64 >= text_.size()) return void(piece_ = {});
+      next_block(1);
+    }
+    const std::size_t begin = next_edge();
+    while (edges_ == 0) next_block(0);
+    piece_ = {text_.data() + begin, next_edge() - begin};
+  }
+
+ private:
+  void scan(std::uint64_t space_before) {
+    const std::uint64_t spaces = find_spaces(text_.data() + block_, text_.size() - block_);
+    edges_ = spaces ^ (spaces << 1 | space_before);
+  }
+  void next_block(std::uint64_t space_before) {
+    block_ += 64;
+    scan(space_before);
+  }
+  std::size_t next_edge() {
+    const std::size_t edge = block_ + std::countr_zero(edges_);
+    edges_ &= edges_ - 1;
+    return edge;
+  }
+
+  std::string_view text_;
+  std::size_t block_ = 0;
+  /// Where words start and end in the block.
+  std::uint64_t edges_ = 0;
+};
+
+class FieldIterator : public PieceIterator<FieldIterator> {
+ public:
+  FieldIterator() = default;
+  FieldIterator(std::string_view text, char separator)
+      : text_(text.empty() ? "" : text),
+        separator_(separator),
+        found_(find_bytes(text.data(), text.size(), separator)) {
+    advance();
+  }
+
+  void advance() {
+    if (begin_ > text_.size()) return void(piece_ = {});
+    while (found_ == 0 && block_ + 64 < text_.size()) {
+      block_ += 64;
+      found_ = find_bytes(text_.data() + block_, text_.size() - block_, separator_);
+    }
+    const std::size_t end = found_ == 0 ? text_.size() : block_ + std::countr_zero(found_);
+    found_ &= found_ - 1;
+    piece_ = {text_.data() + begin_, end - begin_};
+    begin_ = end + 1;
+  }
+
+ private:
+  std::string_view text_;
+  char separator_ = 0;
+  std::size_t begin_ = 0;
+  std::size_t block_ = 0;
+  std::uint64_t found_ = 0;
+};
+
+template <class Iterator>
+struct Pieces {
+  Iterator begin() const { return first; }
+  Iterator end() const { return {}; }
+
+  Iterator first;
+};
+
+/// The value of one to eight decimal digits, all at once. Anything else, and rarely those, gives
+/// -1.
+inline std::int64_t short_decimal(std::string_view text) {
+  if (text.size() > 8 || !engine::can_read_past(text, 8)) return -1;
+  constexpr std::uint64_t each_byte = 0x0101010101010101;
+  std::uint64_t digits = 0;
+  std::memcpy(&digits, text.data(), 8);
+  digits = (digits ^ '0' * each_byte) << (64 - 8 * text.size());
+  if (((digits | (digits + 0x76 * each_byte)) & 0x80 * each_byte) != 0) return -1;
+  digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ff;
+  digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffff;
+  return static_cast<std::int64_t>((digits * 10000 + (digits >> 32)) & 0xffffffff);
+}
+
+}  // namespace relight::detail
+
+namespace relight {
+
+/// The range of the pieces of `text` between runs of ASCII white space.
+inline detail::Pieces<detail::WordIterator> words(std::string_view text) {
+  return {detail::WordIterator(text)};
+}
+
+/// The range of the pieces of `text` between separators, empty ones included. It knows no quoting.
+inline detail::Pieces<detail::FieldIterator> split(std::string_view text, char separator) {
+  return {detail::FieldIterator(text, separator)};
+}
+
+/// The same as an array. Throws a FatalError that quotes the line unless there are `count`.
+template <std::size_t count>
+std::array<std::string_view, count> split(std::string_view line, char separator) {
+  std::array<std::string_view, count> fields;
+  detail::FieldIterator next(line, separator);
+  for (std::string_view& field : fields) {
+    if (next == detail::FieldIterator()) detail::throw_field_count(line, separator, count);
+    field = *next;
+    ++next;
+  }
+  if (next != detail::FieldIterator()) detail::throw_field_count(line, separator, count);
+  return fields;
+}
+
+/// The decimal number that all of `text` spells. Throws a FatalError that quotes it otherwise.
+template <class Number>
+Number parse(std::string_view text) {
+  if constexpr (sizeof(Number) >= 4) {
+    const std::int64_t whole = detail::short_decimal(text);
+    if (whole >= 0) [[likely]]
+      return static_cast<Number>(whole);
+  }
+  Number number{};
+  const char* const end = text.data() + text.size();
+  const auto [stop, problem] = std::from_chars(text.data(), end, number);
+  if (problem != std::errc{} || stop != end) detail::throw_not_a_number(text, problem);
+  return number;
+}
+
+}  // namespace relight

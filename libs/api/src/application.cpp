@@ -1,0 +1,57 @@
+#include "application.hpp"
+
+#include "relight/api/shared.hpp"
+#include "relight/core/error.hpp"
+#include "runner.hpp"
+
+namespace relight::detail {
+
+Application::Application(Settings settings) {
+  if (worker::is_worker_process()) {
+    throw FatalError("a Context cannot be made in a task, nor before main; make it in main");
+  }
+  if (!main_is_wrapped) {
+    throw Error(
+        "a Context cannot be made before main, nor in a program that was linked without "
+        "-Wl,--wrap=main, which the CMake target relight::relight adds");
+  }
+  session_ = client::Session::open(std::move(settings), client::Program::this_executable());
+}
+
+JobOptions& Application::job_options() const {
+  thread_local std::map<AppId, JobOptions> options;
+  return options.try_emplace(session_->app(), session_->settings().job).first->second;
+}
+
+AccumulatorId Application::add_accumulator(Merge merge) {
+  const AccumulatorId id = session_->add_accumulator(merge);
+  const std::scoped_lock lock(mutex_);
+  accumulators_.emplace(id, std::move(merge));
+  return id;
+}
+
+void Application::remove_accumulator(AccumulatorId id) {
+  session_->remove_accumulator(id);
+  const std::scoped_lock lock(mutex_);
+  accumulators_.erase(id);
+}
+
+void Application::merge(const Tally& tally) {
+  std::unique_lock lock(mutex_);
+  const auto found = accumulators_.find(tally.accumulator);
+  if (found == accumulators_.end()) return;
+  const Merge merge = found->second;
+  lock.unlock();
+  merge(tally.update);
+}
+
+Registration::Registration(ApplicationPtr application, Application::Merge merge)
+    : application_(std::move(application)), id_(application_->add_accumulator(std::move(merge))) {}
+
+Registration::~Registration() { application_->remove_accumulator(id_); }
+
+client::BlobPtr share(Application& application, std::string bytes) {
+  return application.session().share(std::move(bytes));
+}
+
+}  // namespace relight::detail

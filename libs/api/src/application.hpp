@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+
+#include "relight/api/job.hpp"
+#include "relight/client/session.hpp"
+
+namespace relight::detail {
+
+class Application {
+ public:
+  using Merge = std::function<void(std::string_view update)>;
+
+  explicit Application(Settings settings);
+
+  client::Session& session() const { return *session_; }
+  /// Of the calling thread.
+  JobOptions& job_options() const;
+
+  AccumulatorId add_accumulator(Merge merge);
+  void remove_accumulator(AccumulatorId id);
+  /// For a job that ran in the driver; the session merges all others.
+  void merge(const Tally& tally);
+
+ private:
+  std::shared_ptr<client::Session> session_;
+  std::mutex mutex_;
+  std::map<AccumulatorId, Merge> accumulators_;
+};
+
+bool may_run_locally(const Action& action);
+/// The result of the job's one partition, computed on this thread.
+client::PartitionResult run_locally(const Action& action);
+
+}  // namespace relight::detail

@@ -1,0 +1,67 @@
+#include "relight/api/code.hpp"
+
+#include <algorithm>
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include "relight/api/partitioner.hpp"
+#include "relight/client/program.hpp"
+#include "relight/core/error.hpp"
+
+namespace relight::detail {
+namespace {
+
+thread_local Code* code_being_made = nullptr;
+
+/// Empty for the program itself. A library lies in another folder on an executor.
+std::string_view module_name(const link_map& module) {
+  const std::string_view path = module.l_name;
+  return path.substr(path.rfind('/') + 1);
+}
+
+}  // namespace
+
+FunctionName name_function(AnyFunction function) {
+  void* const address = reinterpret_cast<void*>(function);
+  dl_find_object found{};
+  if (!client::is_shipped(address) || _dl_find_object(address, &found) != 0) {
+    throw Error(
+        "a function pointer is null, or points into the C library or one loaded with dlopen, which "
+        "are not sent to workers; call the function from a lambda");
+  }
+  const link_map& module = *found.dlfo_link_map;
+  return {module_name(module), reinterpret_cast<std::uintptr_t>(address) - module.l_addr};
+}
+
+AnyFunction find_function(FunctionName name) {
+  for (const link_map* module = _r_debug.r_map; module != nullptr; module = module->l_next) {
+    if (module_name(*module) == name.first) {
+      return reinterpret_cast<AnyFunction>(module->l_addr + name.second);
+    }
+  }
+  throw FatalError("the worker has not loaded " + std::string(name.first));
+}
+
+CodeScope::CodeScope(Code& code) : outer_(std::exchange(code_being_made, &code)) {}
+
+CodeScope::~CodeScope() { code_being_made = outer_; }
+
+void CodeScope::note(const client::BlobPtr& blob) {
+  if (code_being_made == nullptr) return;
+  auto& blobs = code_being_made->blobs;
+  if (std::find(blobs.begin(), blobs.end(), blob) == blobs.end()) blobs.push_back(blob);
+}
+
+std::unique_ptr<Router> Router::open(const Code& code, Partition count) {
+  if (code.bytes.empty()) return nullptr;
+  engine::Reader values(code.bytes);
+  return engine::decode<Factory>(values)(values, count);
+}
+
+}  // namespace relight::detail
+
+const relight::detail::Code& relight::Partitioner::code() const {
+  static const detail::Code hashing;
+  return code_ ? *code_ : hashing;
+}

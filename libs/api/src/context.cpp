@@ -1,0 +1,124 @@
+#include "relight/api/context.hpp"
+
+#include "application.hpp"
+#include "relight/core/limits.hpp"
+
+namespace relight::detail {
+namespace {
+
+/// Where one partition of `parallelize` is: in a blob, or in the node's code if the id is zero.
+struct Slice {
+  BlobId blob;
+  std::uint64_t offset;
+  std::uint64_t size;
+};
+
+/// One for each slot, but no more than about sixteen million records in each.
+std::int64_t partitions_for(Application& application, std::int64_t wanted, std::uint64_t records) {
+  if (wanted != 0) return wanted;
+  const std::uint64_t slots = application.session().default_parallelism();
+  const std::uint64_t rounds = std::min<std::uint64_t>((records >> 24) / slots + 1, 1024);
+  return static_cast<std::int64_t>(rounds * slots);
+}
+
+/// How many of `count` records come before a partition.
+std::uint64_t records_before(std::uint64_t count, Partition partition, Partition partitions) {
+  return static_cast<std::uint64_t>(static_cast<__uint128_t>(count) * partition / partitions);
+}
+
+void count_up(Step& step, const Sink<std::int64_t>& sink, std::int64_t begin, std::uint64_t count) {
+  const std::uint64_t before = records_before(count, step.partition, step.node.partitions);
+  const std::uint64_t first = static_cast<std::uint64_t>(begin) + before;
+  Batch<std::int64_t> batch(sink);
+  batch.add_each(records_before(count, step.partition + 1, step.node.partitions) - before,
+                 [&](std::size_t i) { return static_cast<std::int64_t>(first + i); });
+  batch.flush();
+}
+
+}  // namespace
+
+client::Session& session_of(Application& application) { return application.session(); }
+
+LineagePtr parallelize(const ApplicationPtr& application, Call call, std::size_t count,
+                       std::int64_t partitions,
+                       engine::FunctionRef<void(std::size_t, engine::Buffer&)> encode_next,
+                       Step::Thunk decode) {
+  Shape shape = source(application, call, partitions_for(*application, partitions, count));
+  const Partition parts = shape.spec.partitions;
+  std::vector<Slice> slices;
+  std::vector<client::BlobPtr> blobs;
+  engine::Buffer bytes;
+  // Small partitions share a blob, so that each does not cost a fetch of its own.
+  for (Partition next = 0, unshared = 0; next < parts; ++next) {
+    const std::size_t offset = bytes.size();
+    encode_next(records_before(count, next + 1, parts) - records_before(count, next, parts), bytes);
+    slices.push_back({{}, offset, bytes.size() - offset});
+    if (bytes.size() < (next + 1 < parts ? limits::chunk_bytes : limits::inline_bytes / 2))
+      continue;
+    blobs.push_back(share(*application, std::string(bytes.view())));
+    for (; unshared <= next; ++unshared) slices[unshared].blob = blobs.back()->id();
+    bytes.clear();
+  }
+  Code code = make_code(decode, as_values(slices), bytes.view());
+  code.blobs = std::move(blobs);
+  return shape.finish(std::move(code));
+}
+
+std::string_view parallelized_records(Step& step, engine::Reader& values) {
+  const Slice slice = engine::decode<Values<Slice>>(values)[step.partition];
+  const auto bytes =
+      slice.blob.size == 0 ? engine::decode<std::string_view>(values) : step.task.blob(slice.blob);
+  return bytes.substr(slice.offset, slice.size);
+}
+
+}  // namespace relight::detail
+
+namespace relight {
+
+Context::Context() : Context(Settings::from_environment()) {}
+
+Context::Context(Settings settings)
+    : application_(std::make_shared<detail::Application>(std::move(settings))) {}
+
+Context::~Context() { stop(); }
+
+void Context::stop() { application_->session().stop(); }
+
+int Context::default_parallelism() const {
+  return static_cast<int>(application_->session().default_parallelism());
+}
+
+const Settings& Context::settings() const { return application_->session().settings(); }
+
+Dataset<std::int64_t> Context::range(std::int64_t begin, std::int64_t end, std::int64_t partitions,
+                                     Site site) const {
+  const std::uint64_t count =
+      end > begin ? static_cast<std::uint64_t>(end) - static_cast<std::uint64_t>(begin) : 0;
+  return detail::define<std::int64_t>(
+      detail::source(application_, {"range", site},
+                     detail::partitions_for(*application_, partitions, count)),
+      [](auto&... arguments) { detail::count_up(arguments...); }, begin, count);
+}
+
+JobOptions& Context::job_options() const { return application_->job_options(); }
+
+void Context::set_job_description(std::string description) const {
+  job_options().description = std::move(description);
+}
+
+void Context::set_job_group(std::string group, std::string description) const {
+  job_options().group = std::move(group);
+  set_job_description(std::move(description));
+}
+
+void Context::cancel_job_group(std::string_view group) const {
+  application_->session().cancel_group(group);
+}
+
+void Context::cancel_all_jobs() const { application_->session().cancel_all(); }
+
+void Context::set_checkpoint_dir(std::string directory) const {
+  application_->session().set_checkpoint_dir(std::move(directory));
+}
+
+}  // namespace relight

@@ -1,0 +1,87 @@
+#include "relight/api/job.hpp"
+
+#include <future>
+
+#include "application.hpp"
+
+namespace relight::detail {
+namespace {
+
+std::shared_ptr<client::Job> submit(const Action& action) {
+  const Lineage& result = *action.result;
+  client::JobSpec spec{.result = result.node, .options = result.application->job_options()};
+  if (const auto& wanted = action.options.partitions) {
+    spec.partitions.emplace(wanted->begin(), wanted->end());
+  }
+  return result.application->session().submit(std::move(spec));
+}
+
+void hand_over(client::Job& job, const ResultHandler& handler) {
+  for (auto results = job.next(); !results.empty(); results = job.next()) {
+    for (const auto& [partition, bytes] : results) handler(static_cast<int>(partition), bytes);
+  }
+}
+
+}  // namespace
+
+Action make_action(const Lineage& dataset, Call call, Code code) {
+  Shape shape = narrow(dataset, call, Keys::changed);
+  shape.spec.kind = NodeKind::result;
+  return {shape.finish(std::move(code)), {}};
+}
+
+std::vector<std::string> run_encoded(const Action& action) {
+  if (may_run_locally(action)) return {run_locally(action).bytes};
+  return submit(action)->wait();
+}
+
+void run_encoded(const Action& action, const ResultHandler& handler) {
+  if (!may_run_locally(action)) return hand_over(*submit(action), handler);
+  const client::PartitionResult result = run_locally(action);
+  handler(static_cast<int>(result.partition), result.bytes);
+}
+
+}  // namespace relight::detail
+
+namespace relight {
+
+struct JobWaiter::State {
+  ~State() {
+    if (job) job->cancel();
+    ended.wait();
+  }
+
+  /// Null if it runs in the driver.
+  std::shared_ptr<client::Job> job;
+  std::shared_future<void> ended;
+};
+
+JobWaiter::JobWaiter(const detail::Action& action, detail::ResultHandler handler) {
+  auto job = detail::may_run_locally(action) ? nullptr : detail::submit(action);
+  auto ended = std::async(std::launch::async, [job, action, handler = std::move(handler)] {
+    if (!job) return detail::run_encoded(action, handler);
+    try {
+      detail::hand_over(*job, handler);
+    } catch (...) {
+      job->cancel();
+      throw;
+    }
+  });
+  state_ = std::make_unique<State>(std::move(job), std::move(ended));
+}
+
+JobWaiter::JobWaiter(JobWaiter&&) noexcept = default;
+JobWaiter& JobWaiter::operator=(JobWaiter&&) noexcept = default;
+JobWaiter::~JobWaiter() = default;
+
+void JobWaiter::wait() { state_->ended.get(); }
+
+bool JobWaiter::wait_for(Duration timeout) {
+  return state_->ended.wait_for(timeout) == std::future_status::ready;
+}
+
+void JobWaiter::cancel() {
+  if (state_->job) state_->job->cancel();
+}
+
+}  // namespace relight

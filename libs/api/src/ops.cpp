@@ -1,0 +1,53 @@
+#include <cmath>
+#include <numeric>
+
+#include "relight/api/dataset.hpp"
+
+// What the operations in ops/ need that does not depend on the record type.
+namespace relight::detail {
+
+std::vector<int> partition_range(Partition begin, Partition end) {
+  std::vector<int> partitions(end - begin);
+  std::iota(partitions.begin(), partitions.end(), static_cast<int>(begin));
+  return partitions;
+}
+
+std::size_t checked_count(std::int64_t count, Call call) {
+  if (count < 0) throw Error(describe(call) + " was given a negative count");
+  return static_cast<std::size_t>(count);
+}
+
+void throw_empty(Call call) { throw Error(describe(call) + " was called on an empty dataset"); }
+
+void throw_unequal_zip(Partition partition) {
+  throw FatalError("zip needs as many records on both sides, but partition " +
+                   std::to_string(partition) + " has more on one");
+}
+
+Partition partitions_to_try(Partition tried, std::size_t found, std::size_t wanted) {
+  const double most = std::max(4.0 * tried, 1.0);
+  if (found == 0) return static_cast<Partition>(most);
+  const double likely = static_cast<double>(wanted - found) * tried / static_cast<double>(found);
+  return static_cast<Partition>(std::min(std::ceil(1.5 * likely), most));
+}
+
+std::int64_t tree_fan_in(Partition partitions, int depth) {
+  if (depth < 1)
+    throw Error("the depth of a tree must be at least 1, not " + std::to_string(depth));
+  return std::max<std::int64_t>(std::llround(std::ceil(std::pow(partitions, 1.0 / depth))), 2);
+}
+
+std::optional<std::vector<int>> partition_of_key(const Partitioner& partitioner,
+                                                 std::string_view key) {
+  // Only a task can open a broadcast.
+  if (!partitioner || !partitioner.code().blobs.empty()) return std::nullopt;
+  const Partition count = partitioner.num_partitions();
+  Partition partition = engine::section_of(engine::hash_key(key), count);
+  const engine::Entry entry{key, {}};
+  if (const auto router = Router::open(partitioner.code(), count)) {
+    router->route({&entry, 1}, &partition);
+  }
+  return partition_range(partition, partition + 1);
+}
+
+}  // namespace relight::detail

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "relight/api/step.hpp"
+
+namespace relight::detail {
+
+/// Set before a driver's main. Without the wrapper, workers would run main too.
+inline bool main_is_wrapped = false;
+
+/// Runs the code of C++ nodes.
+class StageRunner final : public worker::Runner {
+ public:
+  explicit StageRunner(const worker::Stage& stage) : stage_(stage) {}
+
+  void compute(worker::Task& task, const worker::Node& node, Partition partition,
+               worker::Output& output) override;
+  std::vector<Tally> take_tallies() override;
+
+ private:
+  const worker::Stage& stage_;
+};
+
+/// The whole life of a worker process. Returns its exit status.
+int serve_tasks();
+
+}  // namespace relight::detail

@@ -1,0 +1,142 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "relight/engine/values.hpp"
+
+/// What records point to: how much it is, and how to keep it alive.
+namespace relight::engine {
+
+/// Roughly the heap that the record owns. It depends on its value alone.
+template <class T>
+std::size_t heap_bytes(const T& record) {
+  constexpr Kind kind = kind_of<T>;
+  constexpr std::size_t overhead = 24;
+  if constexpr (!facts<T>.has_heap) {
+    return 0;
+  } else if constexpr (kind == Kind::text) {
+    return record.size() < 16 ? 0 : record.size() + overhead;
+  } else if constexpr (kind == Kind::custom) {
+    return engine::heap_bytes(Codec<T>::encode(record));
+  } else if constexpr (kind == Kind::optional) {
+    return record ? engine::heap_bytes(*record) : 0;
+  } else if constexpr (kind == Kind::variant) {
+    return std::visit([](const auto& held) { return engine::heap_bytes(held); }, record);
+  } else if constexpr (kind == Kind::fields) {
+    return std::apply([](const auto&... field) { return (engine::heap_bytes(field) + ...); },
+                      engine::tie_fields(record));
+  } else {
+    using Element = typename T::value_type;
+    // A vector has room to spare, and other containers a node for each element.
+    constexpr std::size_t each =
+        is_a<T, std::vector> ? sizeof(Element) * 3 / 2 : sizeof(Element) + 2 * overhead;
+    std::size_t bytes = kind == Kind::array ? 0 : overhead + record.size() * each;
+    if constexpr (facts<Element>.has_heap) {
+      for (const Element& element : record) bytes += engine::heap_bytes(element);
+    }
+    return bytes;
+  }
+}
+
+/// Copies what a record's views point to into `arena`, unless it lies in `stable`, and returns how
+/// many bytes that was.
+template <class T>
+std::size_t pin_views(T& record, Arena& arena, std::string_view stable = {}) {
+  if constexpr (!facts<T>.has_views) {
+    return 0;
+  } else if constexpr (kind_of<T> == Kind::text) {
+    const std::size_t offset = reinterpret_cast<std::uintptr_t>(record.data()) -
+                               reinterpret_cast<std::uintptr_t>(stable.data());
+    if (offset < stable.size()) [[likely]]
+      return 0;
+    record = arena.copy(record);
+    return record.size();
+  } else if constexpr (kind_of<T> == Kind::fields && std::is_move_assignable_v<T>) {
+    return std::apply(
+        [&](auto&... field) { return (engine::pin_views(field, arena, stable) + ...); },
+        engine::tie_fields(record));
+  } else {
+    const std::string_view bytes = engine::to_field<Use::value>(record, arena);
+    T pinned = engine::from_field<T>(bytes);
+    std::destroy_at(&record);
+    std::construct_at(&record, std::move(pinned));
+    return bytes.size();
+  }
+}
+
+/// A copy of `bytes` that lasts as long as the process.
+std::string_view keep_for_good(std::string_view bytes);
+
+/// What to decode Owned<T> from: a struct keeps its views, so they need bytes that never go.
+template <class T>
+std::string_view bytes_to_own(std::string_view bytes) {
+  return facts<Owned<T>>.has_views ? keep_for_good(bytes) : bytes;
+}
+
+template <class T>
+Owned<T> to_owned(T record) {
+  if constexpr (!facts<T>.has_views || kind_of<T> == Kind::text) {
+    return Owned<T>(std::move(record));
+  } else {
+    return engine::from_bytes<Owned<T>>(bytes_to_own<T>(engine::to_bytes(record)));
+  }
+}
+
+/// A record that outlives its batch: it keeps a copy of whatever its views point to.
+template <class T>
+class Held {
+ public:
+  template <class From>
+  Held(std::in_place_t, From&& from) : value_(std::forward<From>(from)) {}
+
+  T& get() { return value_; }
+  const T& get() const { return value_; }
+  template <class From>
+  void set(From&& from) {
+    value_ = T(std::forward<From>(from));
+  }
+  std::size_t heap() const { return engine::heap_bytes(value_); }
+
+ private:
+  T value_;
+};
+
+template <class T>
+  requires(facts<T>.has_views)
+class Held<T> {
+ public:
+  template <class From>
+  Held(std::in_place_t, const From& from) : bytes_(copy_of(from)), value_(view()) {}
+  Held(Held&&) noexcept = default;
+  Held& operator=(Held&&) noexcept = default;
+  ~Held() = default;
+
+  T& get() { return value_; }
+  const T& get() const { return value_; }
+  /// `from` may point into the old value.
+  template <class From>
+  void set(const From& from) {
+    bytes_ = copy_of(from);
+    value_ = view();
+  }
+  std::size_t heap() const { return engine::heap_bytes(bytes_) + engine::heap_bytes(value_); }
+
+ private:
+  template <class From>
+  static std::vector<char> copy_of(const From& from) {
+    std::vector<char> bytes;
+    if constexpr (std::is_same_v<Owned<From>, Owned<T>>) {
+      engine::append_encoded(bytes, from);
+    } else {
+      engine::append_encoded(bytes, T(from));
+    }
+    return bytes;
+  }
+  T view() const { return engine::from_bytes<T>({bytes_.data(), bytes_.size()}); }
+
+  std::vector<char> bytes_;
+  T value_;
+};
+
+}  // namespace relight::engine
