@@ -1,0 +1,1 @@
+relight_test(blocks blocks_test.cpp LINK relight_blocks)
