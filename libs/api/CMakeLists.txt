@@ -2,10 +2,13 @@ relight_library(api
   src/application.cpp src/code.cpp src/context.cpp src/coroutine.cpp src/job.cpp src/lineage.cpp
   src/local_job.cpp src/main.cpp src/ops.cpp src/pipe.cpp src/runner.cpp src/sampling.cpp
   src/statistics.cpp src/text.cpp
-  LINK relight_engine
-  PRIVATE relight_client relight_worker relight_io Boost::context)
+  src/file_input.cpp src/json_input.cpp src/save.cpp src/table_input.cpp
+  LINK relight_engine relight_io
+  PRIVATE relight_client relight_worker Boost::context)
 add_library(relight::relight ALIAS relight_api)
 
 # A worker is the user's own program, which src/main.cpp turns aside before its main.
 target_link_options(relight_api INTERFACE LINKER:--wrap=main)
 set_source_files_properties(src/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# In an object of its own, it brings simdjson only into programs that use JSON.
+set_source_files_properties(src/json_input.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -135,10 +135,14 @@ Sample sample_with_best_delimiter(const FileInfo& file, CsvDialect dialect) {
 
 }  // namespace
 
-CsvLayout detect_csv_layout(std::span<const FileInfo> files, const CsvDialect& dialect) {
-  if (dialect.delimiter == '"' || dialect.delimiter == '\n' || dialect.delimiter == '\r') {
+void check_csv_delimiter(char delimiter) {
+  if (delimiter == '"' || delimiter == '\n' || delimiter == '\r') {
     throw Error("a CSV delimiter cannot be a quote or a line break");
   }
+}
+
+CsvLayout detect_csv_layout(std::span<const FileInfo> files, const CsvDialect& dialect) {
+  check_csv_delimiter(dialect.delimiter);
   CsvLayout layout{.dialect = dialect};
   for (const FileInfo& file : files) {
     Sample sample = sample_with_best_delimiter(file, dialect);

@@ -6,6 +6,7 @@
 
 #include "relight/api/dataset.hpp"
 #include "relight/api/shared.hpp"
+#include "relight/api/sources.hpp"
 #include "relight/client/session.hpp"
 
 namespace relight::detail {
@@ -60,7 +61,7 @@ namespace relight {
 
 /// A program's connection to a cluster, and the source of its datasets. It joins RELIGHT_PLANNER,
 /// or else starts an embedded cluster. It, and its datasets, are safe to share between threads.
-class Context {
+class Context : public detail::FileSources<Context> {
  public:
   using Site = detail::Site;
 

@@ -11,6 +11,7 @@
 #include "relight/api/ops/reduce.hpp"
 #include "relight/api/ops/reshape.hpp"
 #include "relight/api/ops/sample.hpp"
+#include "relight/api/ops/save.hpp"
 #include "relight/api/ops/sets.hpp"
 #include "relight/api/ops/sort.hpp"
 #include "relight/api/ops/statistics.hpp"
@@ -34,6 +35,7 @@ class Dataset : public detail::MapOps<T>,
                 public detail::StorageOps<T>,
                 public detail::CollectOps<T>,
                 public detail::ReduceOps<T>,
+                public detail::SaveOps<T>,
                 public detail::StatisticsOps<T> {
  public:
   using value_type = T;

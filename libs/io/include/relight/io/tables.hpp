@@ -51,6 +51,9 @@ struct CsvLayout {
   std::uint32_t width = 0;
 };
 
+/// Throws if it is a quote or a line break.
+void check_csv_delimiter(char delimiter);
+
 /// Reads the top of the first file that has rows. Throws if it can be read in more than one way.
 CsvLayout detect_csv_layout(std::span<const FileInfo> files, const CsvDialect& dialect);
 

@@ -1,0 +1,7 @@
+file(GLOB examples CONFIGURE_DEPENDS *.cpp)
+foreach(example IN LISTS examples)
+  cmake_path(GET example STEM name)
+  string(REPLACE _ - name ${name})
+  relight_program(relight-example-${name} ${example} LINK relight::relight)
+  install(TARGETS relight-example-${name} OPTIONAL)
+endforeach()

@@ -1,0 +1,139 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "relight/api/file_options.hpp"
+#include "relight/api/job.hpp"
+#include "relight/api/print.hpp"
+
+namespace relight::detail {
+
+/// Whatever an output's tasks are told.
+struct SaveOrder {
+  std::string ticket = {};
+  /// The header of CSV, the members of JSON, or the kind of an object file's records.
+  std::vector<std::string> names = {};
+  char delimiter = ',';
+  std::int64_t record_bytes = 0;
+};
+
+/// Writes the step's partition, and returns the receipt.
+using PartSaver = std::string (*)(Step& step, const SaveOrder& order);
+
+void save(const Lineage& dataset, Call call, const std::string& directory,
+          const SaveOptions& options, std::string_view extension, PartSaver saver,
+          SaveOrder order = {});
+
+void check_member_count(Call call, std::size_t members, std::size_t cells);
+[[noreturn]] void throw_row_width(std::size_t fields, std::size_t names);
+[[noreturn]] void throw_record_length(std::size_t size, std::int64_t wanted);
+
+template <class T>
+std::string save_text(Step& step, const SaveOrder& order) {
+  io::PartWriter out(order.ticket, step.task.id());
+  step.read_each<T>([&](const T& record) {
+    detail::print<Notation::text>(out, record);
+    out.write('\n');
+  });
+  return out.finish();
+}
+
+template <class T>
+std::string save_csv(Step& step, const SaveOrder& order) {
+  io::PartWriter out(order.ticket, step.task.id());
+  const auto write_row = [&](const auto& record) {
+    std::size_t count = 0;
+    const auto write = [&](std::string_view field) {
+      io::write_csv_field(out, field, order.delimiter, count++ == 0);
+    };
+    detail::for_each_field(record, write);
+    if (!order.names.empty() && count != order.names.size()) throw_row_width(count, order.names.size());
+    out.write('\n');
+  };
+  if (!order.names.empty()) write_row(order.names);
+  step.read_each<T>(write_row);
+  return out.finish();
+}
+
+template <class T>
+std::string save_json(Step& step, const SaveOrder& order) {
+  io::PartWriter out(order.ticket, step.task.id());
+  step.read_each<T>([&](const T& record) {
+    std::size_t count = 0;
+    detail::for_each_cell(record, [&](const auto& cell) {
+      out.write(count == 0 ? '{' : ',');
+      io::write_json_string(out, order.names[count++]);
+      out.write(':');
+      detail::print<Notation::json>(out, cell);
+    });
+    out.write("}\n");
+  });
+  return out.finish();
+}
+
+template <class T>
+std::string save_records(Step& step, const SaveOrder& order) {
+  io::PartWriter out(order.ticket, step.task.id());
+  step.read_each<T>([&](std::string_view record) {
+    if (std::cmp_not_equal(record.size(), order.record_bytes)) {
+      throw_record_length(record.size(), order.record_bytes);
+    }
+    out.write(record);
+  });
+  return out.finish();
+}
+
+template <class T>
+std::string save_objects(Step& step, const SaveOrder& order) {
+  io::ObjectWriter out(order.ticket, step.task.id(), order.names.at(0));
+  write_records<T>([&](std::string_view chunk) { out.write(chunk); },
+                   [&](const Sink<T>& encode) { step.read_into(&encode, 0); });
+  return out.finish();
+}
+
+/// Actions that write a file for each partition into `directory`, local or s3://, which appears
+/// whole or not at all. They throw an Error if it exists, unless told to overwrite it.
+template <class T>
+class SaveOps {
+ public:
+  /// A line for each record: text as it is, "(a,1)" for a pair or struct, "[1,2]" for a container.
+  void save_as_text_file(const std::string& directory, const SaveOptions& options = {},
+                         Site site = Site::current()) const {
+    save(lineage_of(this), {"save_as_text_file", site}, directory, options, "", &save_text<T>);
+  }
+
+  /// A row for each record. Each file starts with `header`, unless that is empty.
+  void save_as_csv_file(const std::string& directory, std::vector<std::string> header,
+                        const SaveCsvOptions& options = {}, Site site = Site::current()) const {
+    save(lineage_of(this), {"save_as_csv_file", site}, directory,
+         {options.overwrite, options.compression}, ".csv", &save_csv<T>,
+         {.names = std::move(header), .delimiter = options.delimiter});
+  }
+
+  /// An object for each record, whose fields become these `members`.
+  void save_as_json_lines_file(const std::string& directory, std::vector<std::string> members,
+                               const SaveOptions& options = {}, Site site = Site::current()) const {
+    static_assert(count_cells<T>() > 0, "relight: the record has no fields to write");
+    const Call call{"save_as_json_lines_file", site};
+    check_member_count(call, members.size(), count_cells<T>());
+    save(lineage_of(this), call, directory, options, ".jsonl", &save_json<T>, {.names = std::move(members)});
+  }
+
+  /// The bytes of each record and nothing else. Each must have `record_bytes`.
+  void save_as_binary_records(const std::string& directory, std::int64_t record_bytes,
+                              const SaveOptions& options = {}, Site site = Site::current()) const {
+    static_assert(kind_of<T> == Kind::text, "relight: binary records are strings or string views");
+    save(lineage_of(this), {"save_as_binary_records", site}, directory, options, "",
+         &save_records<T>, {.record_bytes = record_bytes});
+  }
+
+  /// Any records, exactly and with checksums, for Context::object_file().
+  void save_as_object_file(const std::string& directory, const SaveOptions& options = {},
+                           Site site = Site::current()) const {
+    save(lineage_of(this), {"save_as_object_file", site}, directory, options, "", &save_objects<T>,
+         {.names = {object_kind<T>()}});
+  }
+};
+
+}  // namespace relight::detail

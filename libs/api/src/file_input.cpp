@@ -1,0 +1,97 @@
+#include "file_input.hpp"
+
+#include <fmt/core.h>
+
+#include "application.hpp"
+#include "relight/core/limits.hpp"
+
+namespace relight::detail {
+namespace {
+
+/// A sink may change its batch, so it gets a copy of the views.
+void send_views(io::RecordReader& reader, const void* sink) {
+  std::vector<std::string_view> batch;
+  for (auto records = reader.next(); !records.empty(); records = reader.next()) {
+    batch.assign(records.begin(), records.end());
+    (*static_cast<const Sink<std::string_view>*>(sink))(batch);
+  }
+}
+
+void run_lines(Step& step, engine::Reader& values, const void* sink) {
+  send_views(*io::read_lines(take_split(step, values)), sink);
+}
+
+void run_fixed_records(Step& step, engine::Reader& values, const void* sink) {
+  io::Split split = take_split(step, values);
+  send_views(*io::read_fixed_records(std::move(split), engine::decode<std::int64_t>(values)), sink);
+}
+
+void run_whole_files(Step& step, engine::Reader& values, const void* sink) {
+  io::Split split = take_split(step, values);
+  const auto open = engine::decode<bool>(values) ? io::read_whole_files : io::read_stored_files;
+  const auto reader = open(std::move(split));
+  for (auto content = reader->next(); !content.empty(); content = reader->next()) {
+    send_one(*static_cast<const Sink<NamedContent>*>(sink), {reader->file().path, content[0]});
+  }
+}
+
+}  // namespace
+
+std::vector<io::FileInfo> list_files(const Paths& paths) {
+  std::vector<io::FileInfo> files;
+  for (const std::string& item : paths.items()) {
+    for (io::FileInfo& file : io::list_inputs(item)) files.push_back(std::move(file));
+  }
+  return files;
+}
+
+std::vector<io::Split> plan_files(Application& application, Call call,
+                                  std::span<const io::FileInfo> files, std::int64_t min_partitions,
+                                  bool cut_files) {
+  if (min_partitions < 0 || min_partitions > limits::partitions) {
+    throw Error(fmt::format("{} was asked for {} partitions; it can make from 1 to {}", describe(call),
+                            min_partitions, limits::partitions));
+  }
+  return io::plan_splits(files, {application.session().default_parallelism(),
+                                 static_cast<Partition>(min_partitions), cut_files});
+}
+
+io::Split take_split(Step& step, engine::Reader& values) {
+  io::Split split = io::decode_split(engine::decode<std::string_view>(values), step.partition);
+  step.task.input_bytes += io::split_bytes(split);
+  return split;
+}
+
+Dataset<std::string_view> text_source(const ApplicationPtr& application, Call call,
+                                      const Paths& paths, std::int64_t min_partitions) {
+  const auto splits = plan_files(*application, call, list_files(paths), min_partitions);
+  return Dataset<std::string_view>(define_input(application, call, splits, &run_lines));
+}
+
+Dataset<NamedContent> whole_file_source(const ApplicationPtr& application, Call call, const Paths& paths,
+                                        std::int64_t min_partitions, bool decompressed) {
+  const auto splits = plan_files(*application, call, list_files(paths), min_partitions, false);
+  return Dataset<NamedContent>(define_input(application, call, splits, &run_whole_files, decompressed));
+}
+
+Dataset<std::string_view> record_source(const ApplicationPtr& application, Call call,
+                                        const Paths& paths, std::int64_t record_bytes,
+                                        std::int64_t min_partitions) {
+  if (record_bytes < 1) throw Error(describe(call) + " needs records of at least one byte");
+  const auto splits = plan_files(*application, call, list_files(paths), min_partitions);
+  return Dataset<std::string_view>(
+      define_input(application, call, splits, &run_fixed_records, record_bytes));
+}
+
+LineagePtr object_source(const ApplicationPtr& application, Call call, const Paths& paths,
+                         std::int64_t min_partitions, Step::Thunk run, const std::string& kind) {
+  const auto splits = plan_files(*application, call, list_files(paths), min_partitions);
+  return define_input(application, call, splits, run, kind);
+}
+
+std::unique_ptr<io::RecordReader> open_objects(Step& step, engine::Reader& values) {
+  io::Split split = take_split(step, values);
+  return io::read_object_chunks(std::move(split), engine::decode<std::string>(values));
+}
+
+}  // namespace relight::detail

@@ -1,0 +1,32 @@
+#include "relight/api/ops/save.hpp"
+
+#include <fmt/core.h>
+
+#include "relight/core/error.hpp"
+
+namespace relight::detail {
+
+void save(const Lineage& dataset, Call call, const std::string& directory,
+          const SaveOptions& options, std::string_view extension, PartSaver saver, SaveOrder order) {
+  io::check_csv_delimiter(order.delimiter);
+  io::OutputJob output(directory, options, extension);
+  order.ticket = output.ticket();
+  const auto body = [](Step& step, const Sink<std::string>& sink, PartSaver save_part,
+                       const SaveOrder& given) { send_one(sink, save_part(step, given)); };
+  output.publish(run<std::string>(action<std::string>(dataset, call, body, saver, order)));
+}
+
+void check_member_count(Call call, std::size_t members, std::size_t cells) {
+  if (members == cells) return;
+  throw Error(fmt::format("{} was given {} members for a record of {} fields", describe(call), members, cells));
+}
+
+void throw_row_width(std::size_t fields, std::size_t names) {
+  throw FatalError(fmt::format("a record has {} fields, but the header has {}", fields, names));
+}
+
+void throw_record_length(std::size_t size, std::int64_t wanted) {
+  throw FatalError(fmt::format("a record has {} bytes, not {}", size, wanted));
+}
+
+}  // namespace relight::detail

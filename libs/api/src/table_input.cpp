@@ -1,0 +1,172 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <strings.h>
+
+#include "file_input.hpp"
+
+namespace relight::detail {
+namespace {
+
+std::string_view without_blanks(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  return text.substr(0, text.find_last_not_of(" \t") + 1);
+}
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words, [&](std::string_view word) {
+    return word.size() == text.size() && strncasecmp(word.data(), text.data(), word.size()) == 0;
+  });
+}
+
+/// Rows of views whose vectors are used again for each batch.
+template <class Row, class Fill>
+void send_rows(Step& step, engine::Reader& values, const void* sink, Fill fill) {
+  std::vector<Row> rows;
+  std::size_t count = 0;
+  scan_table(
+      step, values,
+      [&](io::Row cells, bool) {
+        if (count == rows.size()) rows.emplace_back();
+        fill(rows[count++], cells);
+      },
+      [&] { (*static_cast<const Sink<Row>*>(sink))({rows.data(), std::exchange(count, 0)}); });
+}
+
+io::CsvLayout layout_of_csv(std::span<const io::FileInfo> files, const CsvOptions& options) {
+  return io::detect_csv_layout(
+      files, {options.delimiter, options.header, options.skip_rows, options.keep_empty_rows});
+}
+
+/// By its exact name, or else whatever its case and the blanks around it.
+std::uint32_t find_column(Call call, const std::vector<std::string>& header, const std::string& name) {
+  for (const bool exact : {true, false}) {
+    const auto matches = [&](const std::string& column) {
+      return exact ? column == name : is_one_of(without_blanks(column), {name});
+    };
+    const auto count = std::ranges::count_if(header, matches);
+    if (count == 1) return std::ranges::find_if(header, matches) - header.begin();
+    if (count > 1) throw Error(fmt::format("{}: {} columns are named {:?}", describe(call), count, name));
+  }
+  throw Error(fmt::format("{}: no column is named {:?}; the header is: {}", describe(call), name,
+                          fmt::join(header, ", ")));
+}
+
+std::unique_ptr<io::RowReader> open_csv(const Step& step, io::Split split, bool skip_bad,
+                                        engine::Reader& values) {
+  auto layout = engine::decode<io::CsvLayout>(values);
+  const char start = engine::decode<std::string_view>(values).at(step.partition);
+  return io::read_csv(std::move(split), std::move(layout), start, skip_bad);
+}
+
+void run_survey(Step& step, engine::Reader& values, const void* sink) {
+  const io::Split split = take_split(step, values);
+  send_one(*static_cast<const Sink<std::string>*>(sink), io::survey_csv(split, engine::decode<char>(values)));
+}
+
+std::string find_csv_starts(const ApplicationPtr& application, Call call,
+                            const std::vector<io::Split>& splits, char delimiter) {
+  if (!io::cuts_files(splits)) return std::string(splits.size(), '\0');
+  const LineagePtr surveys = define_input(application, call, splits, &run_survey, delimiter);
+  return io::chain_csv_surveys(run<std::string>(action<std::string>(*surveys, call, AllRecords{})));
+}
+
+}  // namespace
+
+std::string_view bare_number(std::string_view cell, bool whole) {
+  cell = without_blanks(cell);
+  if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
+  // Exactly ".0", since "1.000" may be a thousand.
+  if (whole && cell.ends_with(".0")) cell.remove_suffix(2);
+  return cell;
+}
+
+std::optional<bool> parse_bool(std::string_view cell) {
+  if (is_one_of(without_blanks(cell), {"true", "1", "yes"})) return true;
+  if (is_one_of(without_blanks(cell), {"false", "0", "no"})) return false;
+  return std::nullopt;
+}
+
+bool means_missing(std::string_view cell) {
+  cell = without_blanks(cell);
+  return cell.empty() || is_one_of(cell, {"NA", "N/A", "#N/A", "NULL", "None", "\\N"});
+}
+
+void scan_table(Step& step, engine::Reader& values,
+                engine::FunctionRef<void(io::Row, bool)> add, engine::FunctionRef<void()> flush) {
+  io::Split split = take_split(step, values);
+  const auto format = engine::decode<TableFormat>(values);
+  const auto bad_records = engine::decode<std::optional<Accumulator<std::int64_t>>>(values);
+  const auto reader = format.open(step, std::move(split), bad_records.has_value(), values);
+  std::vector<std::string_view> picked(format.picked.size());
+  std::uint64_t counted = 0;
+  for (bool more = true; more;) {
+    const std::span<const io::Row> rows = reader->next();
+    for (std::size_t index = 0; index < rows.size(); ++index) {
+      for (std::size_t at = 0; at < picked.size(); ++at) picked[at] = rows[index][format.picked[at]];
+      const io::Row row = picked.empty() ? rows[index] : picked;
+      try {
+        add(row, format.empty_is_null);
+      } catch (const Misfit& misfit) {
+        const std::string_view cell = row[misfit.cell];
+        const std::string found =
+            cell.data() == nullptr ? "null or missing" : fmt::format("{:?}", cell.substr(0, 200));
+        reader->reject(index, fmt::format("{} is {}, not {}", format.names.at(misfit.cell), found, misfit.expected));
+      }
+    }
+    // Before the flush, since a sink that has had enough does not return.
+    if (reader->skipped() > counted) {
+      bad_records->add(static_cast<std::int64_t>(reader->skipped() - counted));
+      counted = reader->skipped();
+    }
+    more = !rows.empty();
+    if (more) flush();
+  }
+}
+
+void run_csv_rows(Step& step, engine::Reader& values, const void* sink) {
+  send_rows<CsvRow>(step, values, sink,
+                    [](CsvRow& row, io::Row cells) { row.assign(cells.begin(), cells.end()); });
+}
+
+void run_json_rows(Step& step, engine::Reader& values, const void* sink) {
+  send_rows<JsonRow>(step, values, sink, [](JsonRow& row, io::Row cells) {
+    row.clear();
+    for (std::size_t name = 0; name < cells.size(); name += 2) {
+      const std::string_view value = cells[name + 1];
+      row.emplace_back(cells[name], value.data() == nullptr ? std::nullopt : std::optional(value));
+    }
+  });
+}
+
+std::vector<std::string> csv_header(const Paths& paths, const CsvOptions& options) {
+  return layout_of_csv(list_files(paths), options).header;
+}
+
+LineagePtr csv_source(const ApplicationPtr& application, Call call, const Paths& paths,
+                      const CsvOptions& options, RowType type) {
+  if (!options.header && !options.columns.empty()) {
+    throw Error(describe(call) + " needs a header to find columns by name");
+  }
+  const std::vector<io::FileInfo> files = list_files(paths);
+  const io::CsvLayout layout = layout_of_csv(files, options);
+  TableFormat format{.open = &open_csv, .empty_is_null = true};
+  if (layout.width > 0) {
+    for (const std::string& name : options.columns) format.picked.push_back(find_column(call, layout.header, name));
+    const std::size_t width = format.picked.empty() ? layout.width : format.picked.size();
+    if (type.cells > 0 && type.cells != width) {
+      throw Error(fmt::format("{} reads {} columns into a record of {} fields; `columns` picks them by name",
+                              describe(call), width, type.cells));
+    }
+  }
+  for (std::size_t cell = 0; layout.width > 0 && cell < type.cells; ++cell) {
+    const std::size_t column = format.picked.empty() ? cell : format.picked[cell];
+    format.names.push_back(options.header ? fmt::format("column {:?}", layout.header[column])
+                                          : fmt::format("column {}", column + 1));
+  }
+  const auto splits = plan_files(*application, call, files, options.min_partitions);
+  return define_input(application, call, splits, type.run, format, options.bad_records, layout,
+                      find_csv_starts(application, call, splits, layout.dialect.delimiter));
+}
+
+}  // namespace relight::detail
