@@ -3,8 +3,8 @@ relight_library(api
   src/local_job.cpp src/main.cpp src/ops.cpp src/pipe.cpp src/runner.cpp src/sampling.cpp
   src/statistics.cpp src/text.cpp
   src/file_input.cpp src/json_input.cpp src/save.cpp src/table_input.cpp
-  LINK relight_engine relight_io
-  PRIVATE relight_client relight_worker Boost::context)
+  LINK relight_client relight_engine relight_io
+  PRIVATE relight_worker Boost::context)
 add_library(relight::relight ALIAS relight_api)
 
 # A worker is the user's own program, which src/main.cpp turns aside before its main.
