@@ -8,6 +8,7 @@
 #include "commands.hpp"
 #include "local_cluster.hpp"
 #include "relight/bus/key.hpp"
+#include "relight/core/machine.hpp"
 #include "relight/supervisor/shape.hpp"
 
 namespace relight::cli {
@@ -41,9 +42,8 @@ void up(const std::string& dir, const supervisor::Shape& shape) {
   Command command{.arguments = shape.arguments(),
                   .environment = current_environment(),
                   .descriptors = {-1, log.get(), log.get()}};
-  command.arguments.insert(
-      command.arguments.begin(),
-      {supervisor::own_directory() + "/relight-supervisor", "--dir", folder.path});
+  command.arguments.insert(command.arguments.begin(),
+                           {own_directory() + "/relight-supervisor", "--dir", folder.path});
   const supervisor::Started started = supervisor::start(std::move(command));
 
   std::string page;

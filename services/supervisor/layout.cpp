@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <thread>
 
 #include <fmt/core.h>
 #include <netinet/in.h>
@@ -11,6 +10,7 @@
 
 #include "relight/core/error.hpp"
 #include "relight/core/ids.hpp"
+#include "relight/core/machine.hpp"
 
 namespace relight::supervisor {
 namespace {
@@ -29,8 +29,7 @@ void make_empty_redis_journal() {
 Layout::Layout(Folder folder, const Shape& shape, bool embedded)
     : folder_(std::move(folder)), shape_(shape), embedded_(embedded), programs_(own_directory()) {
   if (shape_.slots == 0) {
-    shape_.slots =
-        std::max(1U, std::thread::hardware_concurrency() / std::max(1U, shape.executors));
+    shape_.slots = std::max(1U, usable_cores() / std::max(1U, shape.executors));
   }
   add_redis();
   dispatcher_addresses_ = add_replicas(Role::dispatcher, "dispatcher");
@@ -108,6 +107,11 @@ Unit Layout::executor(std::uint32_t number) const {
       {"--listen", embedded_ ? socket_address(unit.name) : "127.0.0.1:0", "--http",
        embedded_ ? "off" : "127.0.0.1:0", "--dir", unit.scratch, "--slots",
        std::to_string(shape_.slots), "--slot-memory", std::to_string(shape_.slot_memory)});
+  unit.arguments.insert(unit.arguments.end(), {"--planner", embedded_ ? "" : planner_addresses_});
+  if (!embedded_ && shape_.slot_memory == 0 && !variable("memory")) {
+    const std::uint64_t share = usable_memory() / std::max(1U, shape_.executors);
+    unit.arguments.push_back(fmt::format("--memory={}", share));
+  }
   return unit;
 }
 

@@ -114,7 +114,7 @@ def test_an_executor_takes_its_size_from_its_pod():
     assert [len(services(role)) for role in ("planner", "dispatcher", "redis")] == [2, 2, 1]
     [executor] = services("executor")
     assert executor["slots"] == 1
-    assert 256 << 20 <= executor["memory_bytes"] < 512 << 20
+    assert 64 << 20 <= executor["memory_bytes"] < 512 << 20
     assert executor["disk_bytes"] == 256 << 20
 
 

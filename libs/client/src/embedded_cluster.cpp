@@ -4,13 +4,13 @@
 #include <csignal>
 #include <cstdlib>
 #include <sstream>
-#include <thread>
 
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "relight/core/error.hpp"
 #include "relight/core/flags.hpp"
+#include "relight/core/machine.hpp"
 #include "relight/supervisor/launch.hpp"
 #include "relight/supervisor/shape.hpp"
 
@@ -26,7 +26,7 @@ std::string find_supervisor(const Settings& settings) {
   if (const auto chosen = variable("bin-dir")) directories.push_back(*chosen);
   directories.insert(directories.end(), settings.program_directories.begin(),
                      settings.program_directories.end());
-  directories.push_back(supervisor::own_directory());
+  directories.push_back(own_directory());
   if (relight_program_directory != nullptr) directories.emplace_back(relight_program_directory);
   const char* path = std::getenv("PATH");
   std::istringstream on_path(path == nullptr ? "" : path);
@@ -47,9 +47,7 @@ std::string find_supervisor(const Settings& settings) {
 }  // namespace
 
 EmbeddedCluster::EmbeddedCluster(const Settings& settings)
-    : slots_(settings.slots != 0 ? settings.slots
-                                 : std::max(1U, std::thread::hardware_concurrency())),
-      owner_(getpid()) {
+    : slots_(settings.slots != 0 ? settings.slots : usable_cores()), owner_(getpid()) {
   const supervisor::Shape shape{.slots = slots_, .slot_memory = settings.slot_memory};
   Command command{.arguments = shape.arguments(), .environment = current_environment()};
   command.arguments.insert(command.arguments.begin(), {find_supervisor(settings), "--embedded"});

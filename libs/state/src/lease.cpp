@@ -15,6 +15,7 @@
 #include "lease_scripts.hpp"
 #include "relight/core/file.hpp"
 #include "relight/core/log.hpp"
+#include "relight/core/machine.hpp"
 
 namespace relight::state {
 namespace {
@@ -22,12 +23,6 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr std::string_view member_format = "1";
-
-std::string own_host_name() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
 
 /// The step script adds a last line, which says whether the member leads.
 std::string encode_member(const Member& member) {

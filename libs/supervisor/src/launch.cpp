@@ -42,9 +42,4 @@ std::optional<pid_t> find_running(const Folder& folder) {
   return lock.l_pid;
 }
 
-std::string own_directory() {
-  const std::string program = current_executable();
-  return program.substr(0, program.rfind('/'));
-}
-
 }  // namespace relight::supervisor

@@ -24,6 +24,9 @@ void add_flags(Flags& flags, ShellSettings& settings) {
               "What blocks may take before they are evicted; 0 for 60% of the free space");
   flags.number("idle-workers", settings.idle_workers,
                "Idle workers that stay warm; 0 for twice the slots, and at least 4");
+  flags.text("planner", settings.drivers.planner,
+             "The planner's addresses; with them, this executor runs detached drivers");
+  flags.number("drivers", settings.drivers.most, "Detached drivers that it runs at once");
   flags.duration("drain-timeout", settings.drain_timeout,
                  "How long to finish tasks and hand over blocks after SIGTERM");
 }

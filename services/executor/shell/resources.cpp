@@ -1,15 +1,11 @@
 #include "resources.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <fstream>
-#include <vector>
 
-#include <sched.h>
 #include <sys/statvfs.h>
-#include <unistd.h>
 
 #include "relight/core/error.hpp"
+#include "relight/core/machine.hpp"
 
 namespace relight::executor {
 namespace {
@@ -17,61 +13,6 @@ namespace {
 /// The executor's own heap: small blocks, kept results, and data in transit.
 constexpr std::uint64_t executor_memory = 128 * MiB;
 constexpr std::uint64_t least_slot_memory = 16 * MiB;
-
-/// The folders of this process's cgroup and all above it, under version 2 and for `controller`
-/// under version 1. A container may see its own cgroup at the top, so some need not exist.
-std::vector<std::string> cgroup_folders(const std::string& root, const std::string& controller) {
-  std::vector<std::string> folders;
-  std::ifstream memberships{root + "/proc/self/cgroup"};
-  for (std::string number, controllers, path; std::getline(memberships, number, ':') &&
-                                              std::getline(memberships, controllers, ':') &&
-                                              std::getline(memberships, path);) {
-    std::string top = root + "/sys/fs/cgroup";
-    if (!controllers.empty()) {
-      if (("," + controllers + ",").find("," + controller + ",") == std::string::npos) continue;
-      top += "/" + controller;
-    }
-    for (std::size_t end = path.size(); end != std::string::npos; end = path.rfind('/')) {
-      path.resize(end);
-      folders.push_back(top + path);
-    }
-  }
-  return folders;
-}
-
-/// The number at that place in a file. Zero if there is none, as for "max".
-double number_in(const std::string& path, int place = 0) {
-  std::ifstream file{path};
-  double number = 0;
-  for (int i = 0; i <= place; ++i) file >> number;
-  return file ? number : 0;
-}
-
-std::uint32_t usable_cores(const std::string& root) {
-  cpu_set_t allowed;
-  auto cores = static_cast<double>(sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                                       ? CPU_COUNT(&allowed)
-                                       : sysconf(_SC_NPROCESSORS_ONLN));
-  const auto limit = [&](double quota, double period) {
-    if (quota > 0 && period > 0) cores = std::min(cores, std::ceil(quota / period));
-  };
-  for (const std::string& folder : cgroup_folders(root, "cpu")) {
-    limit(number_in(folder + "/cpu.max"), number_in(folder + "/cpu.max", 1));
-    limit(number_in(folder + "/cpu.cfs_quota_us"), number_in(folder + "/cpu.cfs_period_us"));
-  }
-  return static_cast<std::uint32_t>(cores);
-}
-
-std::uint64_t usable_memory(const std::string& root) {
-  // A machine runs more than this executor, where a container does not.
-  double bytes = 0.75 * static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  for (const std::string& folder : cgroup_folders(root, "memory")) {
-    for (const char* file : {"/memory.max", "/memory.limit_in_bytes"}) {
-      if (const double limit = number_in(folder + file); limit > 0) bytes = std::min(bytes, limit);
-    }
-  }
-  return static_cast<std::uint64_t>(bytes);
-}
 
 std::uint64_t free_disk(const std::string& folder) {
   struct statvfs disk{};

@@ -1,12 +1,12 @@
 #include "shell.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include <unistd.h>
 
 #include "relight/bus/address.hpp"
 #include "relight/core/log.hpp"
+#include "relight/core/machine.hpp"
 
 namespace relight::executor {
 namespace {
@@ -16,12 +16,6 @@ constexpr Duration waiting_report_period = std::chrono::seconds{3};
 Resources completed(Resources resources, const Folder& folder) {
   resources.complete(folder.path());
   return resources;
-}
-
-std::string own_host_name() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
 }
 
 }  // namespace
@@ -38,11 +32,15 @@ Shell::Shell(const ShellSettings& settings, metrics::Service& service)
              .network = network_options_,
              .blob_budget = std::clamp(resources_.disk_budget / 4, 256 * MiB, 16 * GiB)}),
       core_(core_settings(settings)),
-      workers_({loop_, core_, store_, data_, resources_},
-               settings.idle_workers > 0 ? settings.idle_workers : std::max(4U, 2 * resources_.slots)),
+      workers_({loop_, core_, store_, data_, resources_}, settings.idle_workers > 0
+                                                              ? settings.idle_workers
+                                                              : std::max(4U, 2 * resources_.slots)),
       metrics_(service.registry(), resources_),
       network_(loop_, network_options_),
-      dispatcher_(network_, settings.dispatcher, bus::Channel::executor, dispatcher_handlers()) {}
+      dispatcher_(network_, settings.dispatcher, bus::Channel::executor, dispatcher_handlers()) {
+  if (settings.drivers.planner.empty()) return;
+  drivers_.emplace(network_, settings.drivers, settings.key_file, folder_->path());
+}
 
 Settings Shell::core_settings(const ShellSettings& settings) const {
   return {.self = {.id = id_,
@@ -95,6 +93,7 @@ void Shell::on_stop_signal() {
   }
   log::info("draining");
   service_.set_ready(false);
+  if (drivers_) drivers_->stop_claiming();
   core_.drain(Clock::now());
 }
 
@@ -123,7 +122,8 @@ void Shell::carry_out(Effects& effects) {
     });
   }
   network_.send_all(dispatcher_.session(), std::move(effects.to_dispatcher));
-  if (effects.dropped_dispatcher) network_.close(dispatcher_.session(), *effects.dropped_dispatcher);
+  if (effects.dropped_dispatcher)
+    network_.close(dispatcher_.session(), *effects.dropped_dispatcher);
   wake_.at(effects.wake_at);
   if (effects.exit) {
     log::info("exiting: {}", *effects.exit);

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "data_plane.hpp"
+#include "detached_drivers.hpp"
 #include "executor/executor.hpp"
 #include "metrics.hpp"
 #include "relight/bus/leader_link.hpp"
@@ -22,6 +24,7 @@ struct ShellSettings {
   Duration peer_timeout = bus::NetworkOptions{}.peer_timeout;
   Duration drain_timeout = Settings{}.drain_timeout;
   Resources resources;
+  DetachedDrivers::Settings drivers;
   /// Zero: twice the slots, and at least four.
   std::uint32_t idle_workers = 0;
 };
@@ -62,6 +65,7 @@ class Shell {
   Metrics metrics_;
   bus::Network network_;
   bus::LeaderLink dispatcher_;
+  std::optional<DetachedDrivers> drivers_;
   bus::Timer wake_{loop_, [] {}};
   bus::Timer waiting_{loop_, [this] { report_waiting(); }};
   bool draining_ = false;

@@ -44,7 +44,4 @@ Started start(Command command, int owner = -1);
 /// The supervisor of the cluster in `folder`, if that is running.
 std::optional<pid_t> find_running(const Folder& folder);
 
-/// The folder of the running program, where Relight's other programs are if it is one of them.
-std::string own_directory();
-
 }  // namespace relight::supervisor

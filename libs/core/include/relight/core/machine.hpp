@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+/// Where this process runs, and what it may use there.
+namespace relight {
+
+/// Within the process's affinity and the limits of its cgroup, of version 1 or 2. Tests pass a
+/// `root` under which to look for /proc and /sys.
+std::uint32_t usable_cores(const std::string& root = "");
+std::uint64_t usable_memory(const std::string& root = "");
+
+std::string own_host_name();
+
+/// The folder of the running program, where Relight's other programs are if it is one of them.
+std::string own_directory();
+
+}  // namespace relight
