@@ -1,0 +1,44 @@
+"""The manual's programs build and run, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import BIN, run
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    for page in PAGES:
+        found = re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+        for number, code in enumerate(found):
+            yield pytest.param(f"{page.stem}-{number}", code, id=f"{page.stem}-{number}")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Where a program runs. It may read README.md, or its first argument."""
+    (tmp_path / "README.md").write_bytes(PAGES[0].read_bytes())
+    return tmp_path
+
+
+@pytest.mark.parametrize(("name", "code"), list(blocks("cpp")))
+def test_cpp_program_runs(name, code, folder):
+    assert "int main(" in code, "a fragment cannot be built; mark it as text"
+    assert run(BIN / f"docs-{name}", "README.md", cwd=folder).returncode == 0
+
+
+@pytest.mark.parametrize(("name", "code"), list(blocks("python")))
+def test_python_program_runs(name, code, folder):
+    script = folder / f"{name}.py"
+    script.write_text(code)
+    assert run(BIN / "relight", "submit", script, "README.md", cwd=folder).returncode == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!\w+://)([^)#]+)[^)]*\)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
