@@ -5,3 +5,6 @@ foreach(example IN LISTS examples)
   relight_program(relight-example-${name} ${example} LINK relight::relight)
   install(TARGETS relight-example-${name} OPTIONAL)
 endforeach()
+
+find_package(nlohmann_json REQUIRED)
+target_link_libraries(relight-example-csv-summary PRIVATE nlohmann_json::nlohmann_json)

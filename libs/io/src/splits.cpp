@@ -128,7 +128,9 @@ std::vector<Split> plan_splits(std::span<const FileInfo> files, const SplitOptio
   std::uint64_t start = 0;
   for (const FileInfo& file : files) {
     const std::uint64_t cost = reading_cost(file);
-    if (!options.cut_files || !can_cut(file) || file.size == 0 || cost < total / count / 8) {
+    const bool small =
+        file.size < (options.min_partitions > 1 ? 1 : smallest_split) || cost < total / count / 8;
+    if (small || !options.cut_files || !can_cut(file)) {
       splits[scale(start + cost / 2, count, total)].push_back({file, 0, file.size});
     } else {
       for (std::uint64_t index = scale(start, count, total), begin = 0; begin < file.size;

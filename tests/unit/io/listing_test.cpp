@@ -100,6 +100,7 @@ TEST(Splits, CoverEveryByteOnceAndSurviveEncoding) {
 TEST(Splits, FollowSizeAndSlots) {
   EXPECT_EQ(plan_splits({}, {.slots = 4}).size(), 1);
   EXPECT_EQ(plan_splits(files_of({1000}), {.slots = 4}).size(), 1);
+  EXPECT_EQ(plan_splits(std::vector<FileInfo>{{"s3://b/k", 1000}}, {.slots = 4}).size(), 1);
   EXPECT_EQ(plan_splits(files_of({1000}), {.min_partitions = 10}).size(), 10);
   EXPECT_EQ(plan_splits(files_of({600 * MiB}), {.slots = 4}).size(), 8);
   EXPECT_EQ(plan_splits(files_of(std::vector<std::uint64_t>(10'000, 100)), {.slots = 4}).size(), 4);
