@@ -5,6 +5,8 @@ project(relight VERSION 0.1.0 LANGUAGES CXX
 option(RELIGHT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(RELIGHT_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(RELIGHT_PYTHON "Build the Python package" ${PROJECT_IS_TOP_LEVEL})
+set(RELIGHT_PYTHONS /usr/bin/python3 CACHE STRING
+    "The interpreters to build the Python package for; `relight submit` uses the first")
 option(RELIGHT_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

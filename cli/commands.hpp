@@ -12,6 +12,7 @@ void add_down(Flags& root);
 void add_status(Flags& root);
 void add_checkpoints(Flags& root);
 void add_detached(Flags& root);
+void add_submit(Flags& root);
 void add_keygen(Flags& root);
 void add_jobs(Flags& root);
 void add_cancel(Flags& root);

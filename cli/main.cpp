@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
   add_scale(flags);
   add_down(flags);
   add_status(flags);
+  add_submit(flags);
   add_jobs(flags);
   add_cancel(flags);
   add_logs(flags);

@@ -2,8 +2,6 @@ if(NOT RELIGHT_PYTHON)
   return()
 endif()
 
-set(RELIGHT_PYTHONS /usr/bin/python3 CACHE STRING
-    "The interpreters to build the extension module for; `relight submit` uses the first")
 set(RELIGHT_PYTHON_INSTALL_DIR lib/python3/dist-packages CACHE STRING
     "Where the Python package is installed, below the prefix")
 find_path(RELIGHT_PYBIND11_DIR pybind11/pybind11.h REQUIRED)

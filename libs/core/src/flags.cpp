@@ -58,6 +58,11 @@ void Flags::text(const std::string& name, std::string& value, const std::string&
   add(name, "TEXT", help, value, [&value](const std::string& given) { value = given; });
 }
 
+void Flags::texts(const std::string& name, std::vector<std::string>& values,
+                  const std::string& help) {
+  app_->add_option("--" + name, values, help)->allow_extra_args(false);
+}
+
 void Flags::toggle(const std::string& name, bool& value, const std::string& help) {
   app_->add_flag("--" + name, value, help)->envname(variable_name(name));
 }

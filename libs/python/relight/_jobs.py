@@ -1,6 +1,7 @@
 """Runs an application's jobs, and keeps what they share: properties, accumulators, classes."""
 
 import pickle
+import sys
 import threading
 import weakref
 from collections.abc import Sequence
@@ -22,6 +23,13 @@ _REMEMBERED_JOBS = 1000
 
 def tags_in(properties: dict[str, str]) -> set[str]:
     return set(properties.get(TAGS, "").split(",")) - {""}
+
+
+def show(text: str, to_stderr: bool) -> None:
+    """The extension passes on what tasks print, and the progress bar."""
+    stream = sys.stderr if to_stderr else sys.stdout
+    stream.write(text)
+    stream.flush()
 
 
 class Job:
@@ -115,7 +123,7 @@ class Jobs:
         if oldest := next((job for job in self._recent.values() if not job.handle), None):
             del self._recent[oldest.number]
 
-    def wait(self, job: Job) -> _native.Results:
+    def wait(self, job: Job) -> list[Any]:
         assert job.handle
         session = self.session
         try:
@@ -138,7 +146,7 @@ class Jobs:
         if result.partitions == 0 or partitions == []:
             self.session  # noqa: B018 (a stopped context refuses even this)
             return []
-        return self.wait(self.submit(result, partitions)).records()
+        return self.wait(self.submit(result, partitions))
 
     def _apply(self, updates: list[tuple[int, bytes]]) -> None:
         with self._lock:

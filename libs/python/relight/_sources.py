@@ -1,4 +1,4 @@
-"""The methods of SparkContext that make an RDD, each beside the function that its tasks read with."""
+"""The methods of SparkContext that make an RDD, each beside what its tasks read with."""
 
 from __future__ import annotations
 

@@ -1,14 +1,32 @@
-"""What `relight submit` runs for a Python program: `python -m relight._submit SCRIPT [ARG...]`."""
+"""What `relight submit` runs for a Python program, with the arguments SCRIPT [ARG...]."""
 
+import importlib.util
 import os
 import sys
 from types import ModuleType
 
-from relight import _alias
-from relight.conf import system_properties
+
+def import_own_package() -> None:
+    """Without its parent folder on the path, where other packages may not suit this Python."""
+    start = os.path.join(os.path.dirname(__file__), "__init__.py")
+    spec = importlib.util.spec_from_file_location("relight", start)
+    assert spec and spec.loader
+    sys.modules["relight"] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(sys.modules["relight"])
+    except ModuleNotFoundError as error:
+        sys.exit(
+            f"relight: {sys.executable} (Python {sys.version.split()[0]}) lacks {error.name}: set "
+            "PYSPARK_PYTHON to a Python that Relight was built for and that has cloudpickle"
+        )
 
 
 def main() -> None:
+    if "relight" not in sys.modules:
+        import_own_package()
+    from relight import _alias
+    from relight.conf import system_properties
+
     del sys.argv[0]
     script = os.path.abspath(sys.argv[0])
     shipped = system_properties.get("spark.submit.pyFiles", "").split(",")
@@ -18,9 +36,8 @@ def main() -> None:
     _alias.install()
 
     # Unlike runpy, this leaves the script as __main__ for its threads and exit handlers.
-    module = ModuleType("__main__")
+    module = sys.modules["__main__"] = ModuleType("__main__")
     module.__file__ = script
-    sys.modules[__spec__.name], sys.modules["__main__"] = sys.modules["__main__"], module
     with open(script, "rb") as file:
         code = compile(file.read(), script, "exec")
     exec(code, vars(module))

@@ -48,7 +48,7 @@ def default_param(value: object) -> AccumulatorParam[Any]:
 
 
 class Accumulator(Generic[T]):
-    """Made by SparkContext.accumulator. What a partition adds counts once, however often it runs."""
+    """Made by SparkContext.accumulator. What a partition adds counts once, despite retries."""
 
     def __init__(self, aid: int, value: T, accum_param: AccumulatorParam[T]) -> None:
         self.aid = aid

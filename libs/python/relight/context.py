@@ -235,7 +235,7 @@ class SparkContext:
     _jvm = stand_in("SparkContext._jvm")
 
     def union(self, rdds: Sequence[RDD[T]]) -> RDD[T]:
-        return partitioning.union_all(self, rdds)
+        return partitioning.union_all(rdds) if rdds else self.emptyRDD()
 
     def broadcast(self, value: T) -> Broadcast[T]:
         return Broadcast(self, value)
@@ -341,6 +341,8 @@ class SparkContext:
         for index in chosen or ():
             if not 0 <= index < rdd.getNumPartitions():
                 raise ValueError(f"no partition {index} among {rdd.getNumPartitions()}")
+        if chosen and len(set(chosen)) < len(chosen):
+            return [item for p in chosen for item in rdd._run(partitionFunc, partitions=[p])]
         return rdd._run(partitionFunc, partitions=chosen)
 
     def _new_profiler(self, rdd_id: int) -> Profiler | None:

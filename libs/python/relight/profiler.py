@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from relight.accumulators import AccumulatorParam
+from relight.accumulators import Accumulator, AccumulatorParam
 
 if TYPE_CHECKING:
     import pstats
@@ -48,7 +48,7 @@ class BasicProfiler(Profiler):
     """Adds up what cProfile sees in each task."""
 
     def __init__(self, ctx: "SparkContext") -> None:
-        self._total = ctx.accumulator(None, _StatsParam())
+        self._total: Accumulator[pstats.Stats | None] = ctx.accumulator(None, _StatsParam())
 
     def profile(self, func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         import cProfile

@@ -36,7 +36,7 @@ class DataFrameReader(RefusesTheRest):
         if used := [name for name, value in options.items() if value is not None]:
             refuse(f"DataFrameReader.text({used[0]}=...)")
         listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-        joined = ",".join(map(os.fspath, listed))
+        joined = ",".join(os.fspath(path) for path in listed)
         context = self._context
         texts = (
             context.wholeTextFiles(joined).values() if wholetext else context.textFile(joined, 1)

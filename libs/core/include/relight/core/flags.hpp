@@ -31,6 +31,8 @@ class Flags {
   Flags(const std::string& program, const std::string& description);
 
   void text(const std::string& name, std::string& value, const std::string& help);
+  /// A flag that may be repeated, and has no variable.
+  void texts(const std::string& name, std::vector<std::string>& values, const std::string& help);
   void toggle(const std::string& name, bool& value, const std::string& help);
   void bytes(const std::string& name, std::uint64_t& value, const std::string& help);
   void duration(const std::string& name, Duration& value, const std::string& help);

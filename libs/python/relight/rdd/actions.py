@@ -1,0 +1,237 @@
+"""Actions: each runs a job, and brings its result to the driver."""
+
+from __future__ import annotations
+
+import functools
+import heapq
+import itertools
+import math
+import warnings
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from relight import _native
+from relight._types import K, T, U, V
+
+if TYPE_CHECKING:
+    from relight._jobs import Job
+    from relight.rdd import RDD
+
+
+def collect(self: RDD[T]) -> list[T]:
+    """All the records, in order."""
+    return self.ctx._jobs.run(self._result())
+
+
+def collect_with_job_group(
+    self: RDD[T], groupId: str, description: str, interruptOnCancel: bool = False
+) -> list[T]:
+    """An old way to say setJobGroup and then collect."""
+    warnings.warn("use setJobGroup, and InheritableThread for threads", FutureWarning, 2)
+    self.ctx.setJobGroup(groupId, description, interruptOnCancel)
+    return self.collect()
+
+
+def collect_as_map(self: RDD[tuple[K, V]]) -> dict[K, V]:
+    return dict(self.collect())
+
+
+def to_local_iterator(self: RDD[T], prefetchPartitions: bool = False) -> Iterator[T]:
+    """Runs a job for each partition in turn, so the driver holds one; with prefetching, two."""
+    jobs = self.ctx._jobs
+    self._node()
+
+    def partitions() -> Iterator[list[T]]:
+        unsubmitted = iter(range(self.getNumPartitions()))
+        running: deque[Job] = deque()
+
+        def submit_next() -> None:
+            running.extend(
+                jobs.submit(self._result(), [p]) for p in itertools.islice(unsubmitted, 1)
+            )
+
+        try:
+            for _ in range(self.getNumPartitions()):
+                if not running:
+                    submit_next()
+                if prefetchPartitions:
+                    submit_next()
+                yield jobs.wait(running.popleft())
+        finally:
+            for job in running:
+                jobs.close(job)
+
+    return (record for partition in partitions() for record in partition)
+
+
+def _drain(records: Iterable[Any]) -> tuple[()]:
+    deque(records, maxlen=0)
+    return ()
+
+
+def foreach(self: RDD[T], f: Callable[[T], object]) -> None:
+    self.map(f)._run(_drain)
+
+
+def _visit(f: Callable[[Iterable[T]], object], records: Iterable[T]) -> tuple[()]:
+    result = f(records)
+    return _drain(result if isinstance(result, Iterable) else ())
+
+
+def foreach_partition(self: RDD[T], f: Callable[[Iterable[T]], object]) -> None:
+    """Calls `f` with an iterator over each partition. If it is a generator, that is run too."""
+    self._run(_visit, f)
+
+
+def count(self: RDD[Any]) -> int:
+    return sum(self._run(_native.count))
+
+
+def _tally(records: Iterable[K]) -> Iterable[tuple[K, int]]:
+    return Counter(iter(records)).items()
+
+
+def count_by_value(self: RDD[K]) -> dict[K, int]:
+    counts: dict[K, int] = defaultdict(int)
+    for record, times in self._run(_tally):
+        counts[record] += times
+    return counts
+
+
+def count_by_key(self: RDD[tuple[K, V]]) -> dict[K, int]:
+    return self.keys().countByValue()
+
+
+def reduce_any(f: Callable[[T, T], T], records: Iterable[T]) -> Iterator[T]:
+    """Their reduction, unless there are none."""
+    rest = iter(records)
+    for first in rest:
+        yield functools.reduce(f, rest, first)
+
+
+def require_any(partials: list[T], method: str) -> list[T]:
+    if not partials:
+        raise ValueError(f"Can not {method}() empty RDD")
+    return partials
+
+
+def reduce(self: RDD[T], f: Callable[[T, T], T]) -> T:
+    """Folds the records with an associative function: within partitions, then across them."""
+    partials: list[T] = self._run(reduce_any, f)
+    return functools.reduce(f, require_any(partials, "reduce"))
+
+
+def _fold(zero: U, f: Callable[[U, T], U], records: Iterable[T]) -> Iterator[U]:
+    yield functools.reduce(f, records, zero)
+
+
+def aggregate(
+    self: RDD[T], zeroValue: U, seqOp: Callable[[U, T], U], combOp: Callable[[U, U], U]
+) -> U:
+    """Folds each partition with `seqOp`, and the results with `combOp`, all from `zeroValue`."""
+    return functools.reduce(combOp, self._run(_fold, zeroValue, seqOp), zeroValue)
+
+
+def fold(self: RDD[T], zeroValue: T, op: Callable[[T, T], T]) -> T:
+    """As reduce, starting from `zeroValue` in each partition and once more across them."""
+    return self.aggregate(zeroValue, op, op)
+
+
+def _to_branch(branches: int, index: int, partials: Iterable[U]) -> Iterator[tuple[int, U]]:
+    return ((index % branches, partial) for partial in partials)
+
+
+def _narrow_down(partials: RDD[U], f: Callable[[U, U], U], depth: int) -> RDD[U]:
+    """Merges partial results in the cluster, in rounds, until the driver can take the rest."""
+    if depth < 1:
+        raise ValueError(f"Depth cannot be smaller than 1, and is {depth}")
+    width: float = partials.getNumPartitions()
+    fan_in = max(2, math.ceil(width ** (1 / depth)))
+    while width > fan_in + width / fan_in:
+        width /= fan_in
+        branches = partials._then(_to_branch, int(width), indexed=True)
+        partials = branches.reduceByKey(f, int(width)).values()
+    return partials
+
+
+def tree_reduce(self: RDD[T], f: Callable[[T, T], T], depth: int = 2) -> T:
+    """As reduce, in a tree of about `depth` levels."""
+    partials: RDD[T] = self._then(reduce_any, f)
+    return _narrow_down(partials, f, depth).reduce(f)
+
+
+def tree_aggregate(
+    self: RDD[T],
+    zeroValue: U,
+    seqOp: Callable[[U, T], U],
+    combOp: Callable[[U, U], U],
+    depth: int = 2,
+) -> U:
+    """As aggregate, in a tree of about `depth` levels."""
+    partials = _narrow_down(self._then(_fold, zeroValue, seqOp), combOp, depth)
+    return partials.reduce(combOp) if self.getNumPartitions() > 0 else zeroValue
+
+
+def _reduce_in_dict(f: Callable[[V, V], V], pairs: Iterable[tuple[K, V]]) -> Iterable[tuple[K, V]]:
+    reduced: dict[K, V] = {}
+    for key, value in pairs:
+        reduced[key] = f(reduced[key], value) if key in reduced else value
+    return reduced.items()
+
+
+def reduce_by_key_locally(self: RDD[tuple[K, V]], func: Callable[[V, V], V]) -> dict[K, V]:
+    """As reduceByKey, with the driver in place of the shuffle."""
+    return dict(_reduce_in_dict(func, self._run(_reduce_in_dict, func)))
+
+
+def _head(count: int, records: Iterable[T]) -> Iterator[T]:
+    return itertools.islice(records, count)
+
+
+def take(self: RDD[T], num: int) -> list[T]:
+    """The first `num` records. It reads one partition, then as many more as seem needed."""
+    records: list[T] = []
+    done, total = 0, self.getNumPartitions()
+    while len(records) < num and done < total:
+        expected = int(1.5 * num * done / len(records)) - done if records else 4 * done
+        end = min(total, done + max(1, min(expected, 4 * done)))
+        records += self._run(_head, math.ceil(num) - len(records), partitions=range(done, end))
+        done = end
+    return records[: max(num, 0)]
+
+
+def first(self: RDD[T]) -> T:
+    if records := self.take(1):
+        return records[0]
+    raise ValueError("RDD is empty")
+
+
+def is_empty(self: RDD[Any]) -> bool:
+    return not self.take(1)
+
+
+def top(self: RDD[T], num: int, key: Callable[[T], Any] | None = None) -> list[T]:
+    """The `num` greatest records, from the greatest down."""
+    greatest = functools.partial(heapq.nlargest, num, key=key)
+    return greatest(self._run(greatest))
+
+
+def take_ordered(self: RDD[T], num: int, key: Callable[[T], Any] | None = None) -> list[T]:
+    """The `num` least records, from the least up."""
+    if num < 0:
+        raise ValueError(f"top N cannot be negative, and is {num}")
+    least = functools.partial(heapq.nsmallest, num, key=key)
+    return least(self._run(least)) if num > 0 else []
+
+
+def _values_of(wanted: K, pairs: Iterable[tuple[K, V]]) -> Iterator[V]:
+    return (pair[1] for pair in pairs if pair[0] == wanted)
+
+
+def lookup(self: RDD[tuple[K, V]], key: K) -> list[V]:
+    """The values of one key. With a partitioner, only its partition is read."""
+    home = None
+    if self.partitioner:  # A worker is asked which, since the driver's strings hash differently.
+        home = self.ctx.parallelize([key], 1).map(self.partitioner).collect()
+    return self._run(_values_of, key, partitions=home)

@@ -1,0 +1,115 @@
+"""Transformations that match the keys of several RDDs. A side that is partitioned already stays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from relight import _native
+from relight._plan import Node, Parent
+from relight._types import K, T, V, W
+from relight.rdd import shuffle
+from relight.resultiterable import ResultIterable
+from relight.taskcontext import current_task
+
+if TYPE_CHECKING:
+    from relight.rdd import RDD
+
+
+def _read_groups(inputs: list[Iterable[Any]], partition: int) -> Iterator[Any]:
+    return current_task().group(inputs)
+
+
+def _groups(rdds: Sequence[RDD[Any]], count: int | None) -> RDD[Any]:
+    """For each key a tuple: the key, then a collection of values for each RDD."""
+    partitioner = shuffle.choose_partitioner(rdds, count)
+    sides = [shuffle.entries(rdd, partitioner, shuffle.FOR_GROUPING) for rdd in rdds]
+    parents = [Parent(side._node()) for side in sides]
+    node = Node(partitioner.numPartitions, parents, read=(_read_groups, ()))
+    result = type(rdds[0])(node, rdds[0].ctx)
+    result.partitioner = partitioner
+    return result
+
+
+def _as_iterables(groups: Iterable[Any]) -> Iterator[Any]:
+    return ((key, tuple(map(ResultIterable, sides))) for key, *sides in groups)
+
+
+def cogroup(
+    self: RDD[tuple[K, V]], other: RDD[tuple[K, W]], numPartitions: int | None = None
+) -> RDD[tuple[K, tuple[ResultIterable[V], ResultIterable[W]]]]:
+    """For each key of either, its values in both."""
+    return _groups([self, other], numPartitions)._then(_as_iterables, keep=True)
+
+
+def group_with(
+    self: RDD[tuple[K, Any]], other: RDD[tuple[K, Any]], *others: RDD[tuple[K, Any]]
+) -> RDD[tuple[K, tuple[ResultIterable[Any], ...]]]:
+    """cogroup, of any number of RDDs."""
+    return _groups([self, other, *others], None)._then(_as_iterables, keep=True)
+
+
+def _match(keep_left: bool, keep_right: bool, groups: Iterable[Any]) -> Iterator[Any]:
+    no_left = (None,) * keep_right
+    no_right = (None,) * keep_left
+    for key, lefts, rights in groups:
+        for left in lefts or no_left:
+            for right in rights or no_right:
+                yield key, (left, right)
+
+
+def join(
+    self: RDD[tuple[K, V]], other: RDD[tuple[K, W]], numPartitions: int | None = None
+) -> RDD[tuple[K, tuple[V, W]]]:
+    """`(key, (left, right))` for every two pairs with equal keys."""
+    return _groups([self, other], numPartitions)._then(_match, False, False, keep=True)
+
+
+def left_outer_join(
+    self: RDD[tuple[K, V]], other: RDD[tuple[K, W]], numPartitions: int | None = None
+) -> RDD[tuple[K, tuple[V, W | None]]]:
+    """As join, with None on the right where `other` lacks the key."""
+    return _groups([self, other], numPartitions)._then(_match, True, False, keep=True)
+
+
+def right_outer_join(
+    self: RDD[tuple[K, V]], other: RDD[tuple[K, W]], numPartitions: int | None = None
+) -> RDD[tuple[K, tuple[V | None, W]]]:
+    """As join, with None on the left where only `other` has the key."""
+    return _groups([self, other], numPartitions)._then(_match, False, True, keep=True)
+
+
+def full_outer_join(
+    self: RDD[tuple[K, V]], other: RDD[tuple[K, W]], numPartitions: int | None = None
+) -> RDD[tuple[K, tuple[V | None, W | None]]]:
+    """As join, with None on whichever side lacks the key."""
+    return _groups([self, other], numPartitions)._then(_match, True, True, keep=True)
+
+
+def _unmatched(groups: Iterable[Any]) -> Iterator[Any]:
+    return ((key, left) for key, lefts, rights in groups if not rights for left in lefts)
+
+
+def subtract_by_key(
+    self: RDD[tuple[K, V]], other: RDD[tuple[K, Any]], numPartitions: int | None = None
+) -> RDD[tuple[K, V]]:
+    """The pairs whose key `other` lacks."""
+    return _groups([self, other], numPartitions)._then(_unmatched, keep=True)
+
+
+def _as_keys(rdd: RDD[T]) -> RDD[tuple[T, None]]:
+    return rdd._then(_native.pair_with, None)
+
+
+def subtract(self: RDD[T], other: RDD[T], numPartitions: int | None = None) -> RDD[T]:
+    """The records that `other` lacks, repeats included."""
+    return _as_keys(self).subtractByKey(_as_keys(other), numPartitions).keys()
+
+
+def _matched_keys(groups: Iterable[Any]) -> Iterator[Any]:
+    return (key for key, lefts, rights in groups if lefts and rights)
+
+
+def intersection(self: RDD[T], other: RDD[T]) -> RDD[T]:
+    """The records that both have, each once."""
+    return _groups([_as_keys(self), _as_keys(other)], None)._then(_matched_keys)

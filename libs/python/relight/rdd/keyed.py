@@ -1,0 +1,117 @@
+"""Transformations that bring together the values of each key.
+
+Keys keep the order in which they first appear, unless a task has had to spill.
+"""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from relight import _native
+from relight._native import portable_hash
+from relight._types import K, PartitionFunc, T, U, V
+from relight.rdd import shuffle
+from relight.resultiterable import ResultIterable
+from relight.taskcontext import current_task
+
+if TYPE_CHECKING:
+    from relight.rdd import RDD
+
+
+def _merge(merge: Callable[[U, U], U], entries: Iterable[Any]) -> Iterator[Any]:
+    return current_task().merge(entries, merge)
+
+
+def combine_by_key(
+    self: RDD[tuple[K, V]],
+    createCombiner: Callable[[V], U] | None,
+    mergeValue: Callable[[U, V], U],
+    mergeCombiners: Callable[[U, U], U],
+    numPartitions: int | None = None,
+    partitionFunc: PartitionFunc = portable_hash,
+) -> RDD[tuple[K, U]]:
+    """Folds the values of each key, before the shuffle as well as after it.
+
+    `createCombiner` starts from a key's first value, `mergeValue` adds another, and
+    `mergeCombiners` joins two partial results. The last two may change their first argument.
+    """
+    partitioner = shuffle.choose_partitioner([self], numPartitions, partitionFunc)
+    partial = shuffle.entries(self, partitioner, ("add_combined", (createCombiner, mergeValue)))
+    return partial._then(_merge, mergeCombiners, keep=True)
+
+
+def reduce_by_key(
+    self: RDD[tuple[K, V]],
+    func: Callable[[V, V], V],
+    numPartitions: int | None = None,
+    partitionFunc: PartitionFunc = portable_hash,
+) -> RDD[tuple[K, V]]:
+    """Folds the values of each key with an associative function."""
+    return self.combineByKey(None, func, func, numPartitions, partitionFunc)
+
+
+def _start_from(zero: U, add: Callable[[U, V], U], value: V) -> U:
+    return add(zero, value)
+
+
+def _start_from_copy(zero: U, add: Callable[[U, V], U], value: V) -> U:
+    return add(copy.deepcopy(zero), value)
+
+
+def aggregate_by_key(
+    self: RDD[tuple[K, V]],
+    zeroValue: U,
+    seqFunc: Callable[[U, V], U],
+    combFunc: Callable[[U, U], U],
+    numPartitions: int | None = None,
+    partitionFunc: PartitionFunc = portable_hash,
+) -> RDD[tuple[K, U]]:
+    """As combineByKey, starting from a copy of `zeroValue` for each key."""
+    start = _start_from if copy.deepcopy(zeroValue) is zeroValue else _start_from_copy
+    create = functools.partial(start, zeroValue, seqFunc)
+    return self.combineByKey(create, seqFunc, combFunc, numPartitions, partitionFunc)
+
+
+def fold_by_key(
+    self: RDD[tuple[K, V]],
+    zeroValue: V,
+    func: Callable[[V, V], V],
+    numPartitions: int | None = None,
+    partitionFunc: PartitionFunc = portable_hash,
+) -> RDD[tuple[K, V]]:
+    """As reduceByKey, from a neutral `zeroValue` that may be used any number of times."""
+    return self.aggregateByKey(zeroValue, func, func, numPartitions, partitionFunc)
+
+
+def _keep_first(first: T, second: T) -> T:
+    return first
+
+
+def distinct(self: RDD[T], numPartitions: int | None = None) -> RDD[T]:
+    return self._then(_native.pair_with, None).reduceByKey(_keep_first, numPartitions).keys()
+
+
+def _group(entries: Iterable[Any]) -> Iterator[tuple[Any, ResultIterable[Any]]]:
+    return _native.map_values(ResultIterable, current_task().group([entries]))
+
+
+def group_by_key(
+    self: RDD[tuple[K, V]],
+    numPartitions: int | None = None,
+    partitionFunc: PartitionFunc = portable_hash,
+) -> RDD[tuple[K, ResultIterable[V]]]:
+    """All the values of each key, in order. Those of one key need not fit in memory."""
+    partitioner = shuffle.choose_partitioner([self], numPartitions, partitionFunc)
+    return shuffle.entries(self, partitioner, shuffle.FOR_GROUPING)._then(_group, keep=True)
+
+
+def group_by(
+    self: RDD[T],
+    f: Callable[[T], K],
+    numPartitions: int | None = None,
+    partitionFunc: PartitionFunc = portable_hash,
+) -> RDD[tuple[K, ResultIterable[T]]]:
+    return self.keyBy(f).groupByKey(numPartitions, partitionFunc)

@@ -1,0 +1,146 @@
+"""Transformations that work on each partition by itself."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, TYPE_CHECKING, Any
+
+from relight import _native
+from relight._types import K, T, U, V
+
+if TYPE_CHECKING:
+    from relight.rdd import RDD
+
+
+def map_(self: RDD[T], f: Callable[[T], U], preservesPartitioning: bool = False) -> RDD[U]:
+    return self._then(_native.map, f, keep=preservesPartitioning)
+
+
+def flat_map(
+    self: RDD[T], f: Callable[[T], Iterable[U]], preservesPartitioning: bool = False
+) -> RDD[U]:
+    """All the items that `f` gives for each record."""
+    return self._then(_native.flat_map, f, keep=preservesPartitioning)
+
+
+def filter_(self: RDD[T], f: Callable[[T], object]) -> RDD[T]:
+    return self._then(_native.filter, f, keep=True)
+
+
+def map_partitions(
+    self: RDD[T], f: Callable[[Iterable[T]], Iterable[U]], preservesPartitioning: bool = False
+) -> RDD[U]:
+    """Calls `f` once for each partition, with an iterator over it."""
+    return self._then(f, keep=preservesPartitioning)
+
+
+def map_partitions_with_index(
+    self: RDD[T], f: Callable[[int, Iterable[T]], Iterable[U]], preservesPartitioning: bool = False
+) -> RDD[U]:
+    """As mapPartitions, with the partition's index first."""
+    return self._then(f, indexed=True, keep=preservesPartitioning)
+
+
+def map_partitions_with_split(
+    self: RDD[T], f: Callable[[int, Iterable[T]], Iterable[U]], preservesPartitioning: bool = False
+) -> RDD[U]:
+    """An old name of mapPartitionsWithIndex."""
+    warnings.warn("mapPartitionsWithSplit is now mapPartitionsWithIndex", FutureWarning, 2)
+    return self.mapPartitionsWithIndex(f, preservesPartitioning)
+
+
+def _as_one_list(records: Iterable[T]) -> Iterator[list[T]]:
+    yield list(records)
+
+
+def glom(self: RDD[T]) -> RDD[list[T]]:
+    """Each partition as one list."""
+    return self._then(_as_one_list)
+
+
+def key_by(self: RDD[T], f: Callable[[T], K]) -> RDD[tuple[K, T]]:
+    return self._then(_native.key_by, f)
+
+
+def keys(self: RDD[tuple[K, V]]) -> RDD[K]:
+    return self._then(_native.pick, 0)
+
+
+def values(self: RDD[tuple[K, V]]) -> RDD[V]:
+    return self._then(_native.pick, 1)
+
+
+def map_values(self: RDD[tuple[K, V]], f: Callable[[V], U]) -> RDD[tuple[K, U]]:
+    """Keeps the keys, and so the partitioner."""
+    return self._then(_native.map_values, f, keep=True)
+
+
+def flat_map_values(self: RDD[tuple[K, V]], f: Callable[[V], Iterable[U]]) -> RDD[tuple[K, U]]:
+    """Pairs the key with each item that `f` gives for its value."""
+    return self._then(_native.flat_map_values, f, keep=True)
+
+
+def _number(starts: Any, stride: int, index: int, records: Iterable[T]) -> Iterator[tuple[T, int]]:
+    return zip(records, itertools.count(starts[index], stride))
+
+
+def zip_with_index(self: RDD[T]) -> RDD[tuple[T, int]]:
+    """Numbers the records in order, from 0. With several partitions, a job counts them first."""
+    sizes = self._run(_native.count) if self.getNumPartitions() > 1 else []
+    return self._then(_number, [0, *itertools.accumulate(sizes)], 1, indexed=True)
+
+
+def zip_with_unique_id(self: RDD[T]) -> RDD[tuple[T, int]]:
+    """Partition k of n gives its records the ids k, k + n, k + 2n and so on. It runs no job."""
+    count = self.getNumPartitions()
+    return self._then(_number, range(count), count, indexed=True)
+
+
+def _feed(records: Iterable[Any], pipe: IO[bytes], failures: list[BaseException]) -> None:
+    with contextlib.suppress(BrokenPipeError), pipe:
+        try:
+            for record in records:
+                line = str(record).rstrip("\n").encode() + b"\n"
+                try:
+                    pipe.write(line)
+                except BrokenPipeError:
+                    return  # The command has read all that it wants.
+        except BaseException as error:
+            failures.append(error)
+
+
+def _through_command(
+    command: str, environment: dict[str, str], check: bool, records: Iterable[Any]
+) -> Iterator[str]:
+    import shlex
+    from subprocess import PIPE, Popen
+
+    failures: list[BaseException] = []
+    child = Popen(shlex.split(command), env=environment, stdin=PIPE, stdout=PIPE)
+    assert child.stdout
+    feeder = threading.Thread(target=_feed, args=(records, child.stdin, failures))
+    feeder.start()
+    try:
+        yield from (line.rstrip(b"\n").decode() for line in child.stdout)
+        child.wait()
+    finally:
+        child.stdout.close()
+        child.kill()
+        child.wait()
+        feeder.join()
+    if failures:
+        raise failures[0]
+    if check and child.returncode != 0:
+        raise RuntimeError(f"the command {command!r} exited with error code {child.returncode}")
+
+
+def pipe(
+    self: RDD[Any], command: str, env: dict[str, str] | None = None, checkCode: bool = False
+) -> RDD[str]:
+    """Runs `command` for each partition, with `env` as its whole environment and a line of input
+    for each record, and gives its lines of output. Its exit status counts only with `checkCode`."""
+    return self._then(_through_command, command, env or {}, checkCode)

@@ -1,0 +1,123 @@
+"""Random samples. A seed picks the records that it picks in PySpark."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from relight._types import K, T, V
+from relight.rdd.spark_random import generator_for
+
+if TYPE_CHECKING:
+    import random
+
+    from relight.rdd import RDD
+
+#: takeSample's first try falls short about this often.
+_SHORTFALL_RISK = 0.00005
+
+
+def _or_random(seed: int | None) -> int:
+    import random
+
+    return random.randint(0, sys.maxsize) if seed is None else seed
+
+
+def _poisson(generator: random.Random, mean: float) -> int:
+    events = 0
+    if mean < 20:
+        floor, product = math.exp(-mean), generator.random()
+        while product > floor:
+            events, product = events + 1, product * generator.random()
+    else:  # A product of so many draws would lose its precision, so this adds up waiting times.
+        elapsed = generator.expovariate(mean)
+        while elapsed < 1:
+            events, elapsed = events + 1, elapsed + generator.expovariate(mean)
+    return events
+
+
+def _between(low: float, high: float, seed: int, index: int, records: Iterable[T]) -> Iterator[T]:
+    draw = generator_for(seed, index).random
+    return (record for record in records if low <= draw() < high)
+
+
+def _repeated(mean: float, seed: int, index: int, records: Iterable[T]) -> Iterator[T]:
+    generator = generator_for(seed, index)
+    return (record for record in records for _ in range(_poisson(generator, mean)))
+
+
+def sample(self: RDD[T], withReplacement: bool, fraction: float, seed: int | None = None) -> RDD[T]:
+    """Takes each record with probability `fraction`, or with replacement so often on average."""
+    if not fraction >= 0:
+        raise ValueError(f"Fraction must be nonnegative, not {fraction}")
+    if withReplacement:
+        return self._then(_repeated, fraction, _or_random(seed), indexed=True, keep=True)
+    return self._then(_between, 0.0, fraction, _or_random(seed), indexed=True, keep=True)
+
+
+def _stratified(
+    replace: bool, fractions: Mapping[K, float], seed: int, index: int, pairs: Iterable[tuple[K, V]]
+) -> Iterator[tuple[K, V]]:
+    generator = generator_for(seed, index)
+    for key, value in pairs:
+        share = fractions[key]
+        for _ in range(_poisson(generator, share) if replace else int(generator.random() < share)):
+            yield key, value
+
+
+def sample_by_key(
+    self: RDD[tuple[K, V]],
+    withReplacement: bool,
+    fractions: Mapping[K, float],
+    seed: int | None = None,
+) -> RDD[tuple[K, V]]:
+    """As sample, with a fraction for every key."""
+    if not all(fraction >= 0 for fraction in fractions.values()):
+        raise ValueError(f"Fractions must be nonnegative: {fractions}")
+    arguments = withReplacement, fractions, _or_random(seed)
+    return self._then(_stratified, *arguments, indexed=True, keep=True)
+
+
+def random_split(self: RDD[T], weights: Sequence[float], seed: int | None = None) -> list[RDD[T]]:
+    """An RDD for each weight, with about that share of the records; each record is in one."""
+    total = float(sum(weights))
+    if not all(weight >= 0 for weight in weights) or not total > 0:
+        raise ValueError(f"Weights must be nonnegative, and their sum positive: {weights}")
+    seed = _or_random(seed)
+    cuts = itertools.accumulate((weight / total for weight in weights), initial=0.0)
+    return [
+        self._then(_between, low, high, seed, indexed=True, keep=True)
+        for low, high in itertools.pairwise(cuts)
+    ]
+
+
+def _ample_fraction(wanted: int, total: int, replace: bool) -> float:
+    """One whose sample is all but sure to have `wanted` records."""
+    share = wanted / total
+    if replace:
+        return share + (9 if wanted < 12 else 5) * math.sqrt(share / total)
+    margin = -math.log(_SHORTFALL_RISK) / total
+    return min(1, share + margin + math.sqrt(margin * margin + 2 * margin * share))
+
+
+def take_sample(self: RDD[T], withReplacement: bool, num: int, seed: int | None = None) -> list[T]:
+    """Exactly `num` records in random order; without replacement, at most all of them."""
+    import random
+
+    if not 0 <= num < sys.maxsize // 2:
+        raise ValueError(f"Sample size cannot be {num}")
+    total = self.count() if num > 0 else 0
+    if total == 0:
+        return []
+    generator = random.Random(seed)
+    if not withReplacement and num >= total:
+        records = self.collect()
+    else:
+        fraction = _ample_fraction(num, total, withReplacement)
+        while len(records := self.sample(withReplacement, fraction, seed).collect()) < num:
+            seed = generator.randint(0, sys.maxsize)
+    generator.shuffle(records)
+    return records[:num]

@@ -1,0 +1,90 @@
+"""Brings pairs to the partitions of their keys: what all wide operations start with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from relight import _native
+from relight._native import Mapping, NodeKind, portable_hash
+from relight._plan import Node, Parent, call_site
+from relight._types import PartitionFunc
+from relight.taskcontext import current_task
+
+if TYPE_CHECKING:
+    from relight.rdd import RDD
+
+#: A method of PairSink, and the arguments that follow the pairs.
+Fill = tuple[str, tuple[Any, ...]]
+
+AS_THEY_ARE: Fill = ("add_pairs", (False,))
+FOR_GROUPING: Fill = ("add_pairs", (True,))
+
+
+class Partitioner:
+    """Puts a key into partition `partitionFunc(key) % numPartitions`."""
+
+    def __init__(self, numPartitions: int, partitionFunc: PartitionFunc) -> None:
+        self.numPartitions = numPartitions
+        self.partitionFunc = partitionFunc
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Partitioner) and vars(self) == vars(other)
+
+    def __call__(self, k: Any) -> int:
+        return self.partitionFunc(k) % self.numPartitions
+
+
+def shared_partitioner(rdds: Sequence[RDD[Any]]) -> Partitioner | None:
+    first = rdds[0].partitioner
+    return first if all(rdd.partitioner == first for rdd in rdds) else None
+
+
+def choose_partitioner(
+    rdds: Sequence[RDD[Any]], count: int | None, function: PartitionFunc = portable_hash
+) -> Partitioner:
+    """Without `count`: spark.default.parallelism if it is set, or else that of their union."""
+    if count is not None:
+        _native.check_partitions(count)
+    elif rdds[0].ctx._fixed_parallelism:
+        count = rdds[0].ctx.defaultParallelism
+    elif shared := shared_partitioner(rdds):
+        count = shared.numPartitions
+    else:
+        count = sum(rdd.getNumPartitions() for rdd in rdds)
+    return Partitioner(count, function)
+
+
+def _fill(sink: _native.PairSink, fill: Fill, pairs: Iterable[Any]) -> Any:
+    getattr(sink, fill[0])(pairs, *fill[1])
+    return sink.finish()
+
+
+def _write(
+    pairs: Iterable[Any], output: _native.Output, fill: Fill, count: int, function: PartitionFunc
+) -> None:
+    custom = None if function is portable_hash else function
+    _fill(_native.PairSink(current_task(), output, count, custom), fill, pairs)
+
+
+def spool(fill: Fill, pairs: Iterable[Any]) -> Any:
+    """The step that turns pairs into entries where they are."""
+    return _fill(_native.PairSink(current_task()), fill, pairs)
+
+
+def entries(rdd: RDD[Any], partitioner: Partitioner, fill: Fill) -> RDD[Any]:
+    """The pairs, partitioned, in iterators that Task.merge, group and sort can take.
+
+    They are shuffled only if they are not partitioned that way already.
+    """
+    count = partitioner.numPartitions
+    if rdd.getNumPartitions() == 0:
+        result = type(rdd)(Node(count), rdd.ctx)._then(spool, fill)
+    elif rdd.partitioner == partitioner:
+        result = rdd._then(spool, fill)
+    else:
+        write = _write, (fill, count, partitioner.partitionFunc)
+        maps = rdd._end_pipeline(NodeKind.shuffle, call_site(), write, count)
+        result = type(rdd)(Node(count, [Parent(maps, Mapping.shuffle)]), rdd.ctx)
+    result.partitioner = partitioner
+    return result

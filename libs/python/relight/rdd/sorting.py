@@ -1,0 +1,108 @@
+"""Sorts. They are stable, and order keys as Python's `<` does."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from relight import _native
+from relight._native import portable_hash
+from relight._types import K, PartitionFunc, T, V
+from relight.rdd import shuffle
+from relight.rdd.spark_random import generator_for
+from relight.taskcontext import current_task
+
+if TYPE_CHECKING:
+    from relight.rdd import RDD
+
+KeyFunc = Callable[[Any], Any]
+
+#: As PySpark samples, so that partitions end at the same keys.
+_SAMPLES_PER_PARTITION = 20
+_SAMPLE_SEED = 1
+#: Where one pass would bring the driver more candidates than this, a job counts the pairs first.
+_MOST_CANDIDATES = 200_000
+
+
+def _itself(key: T) -> T:
+    return key
+
+
+def _sort(ascending: bool, entries: Iterable[Any]) -> Iterator[Any]:
+    return current_task().sort(entries, ascending)
+
+
+def _sort_with(keyfunc: KeyFunc, ascending: bool, pairs: Iterable[Any]) -> Iterator[Any]:
+    keyed = ((keyfunc(pair[0]), pair) for pair in pairs)
+    return _native.pick(1, _sort(ascending, shuffle.spool(shuffle.AS_THEY_ARE, keyed)))
+
+
+def repartition_and_sort_within_partitions(
+    self: RDD[tuple[K, V]],
+    numPartitions: int | None = None,
+    partitionFunc: PartitionFunc = portable_hash,
+    ascending: bool = True,
+    keyfunc: KeyFunc = _itself,
+) -> RDD[tuple[K, V]]:
+    """partitionBy, and then each partition in the order of `keyfunc(key)`."""
+    if keyfunc is not _itself:
+        partitioned = self.partitionBy(numPartitions, partitionFunc)
+        return partitioned._then(_sort_with, keyfunc, bool(ascending), keep=True)
+    partitioner = shuffle.choose_partitioner([self], numPartitions, partitionFunc)
+    entries = shuffle.entries(self, partitioner, shuffle.AS_THEY_ARE)
+    return entries._then(_sort, bool(ascending), keep=True)
+
+
+def _candidates(wanted: int, total: int, index: int, pairs: Iterable[Any]) -> Iterator[Any]:
+    """The count of the pairs, and those of their keys, each with its random draw, that a sample of
+    `wanted` among at least `total` may take."""
+    draw, kept, count = generator_for(_SAMPLE_SEED, index).random, [], 0
+    for count, pair in enumerate(pairs, 1):
+        if (drawn := draw()) * count <= wanted:
+            kept.append((drawn, pair[0]))
+    yield count, [entry for entry in kept if entry[0] * max(total, count) <= wanted]
+
+
+def _sample_keys(rdd: RDD[Any], wanted: int) -> list[Any]:
+    known = rdd.count() if wanted * rdd.getNumPartitions() > _MOST_CANDIDATES else 0
+    parts = rdd._run(_candidates, wanted, known, indexed=True)
+    total = sum(count for count, _ in parts)
+    return [key for _, kept in parts for drawn, key in kept if drawn < wanted / total]
+
+
+def _range_of(bounds: list[Any], keyfunc: KeyFunc, ascending: bool, key: Any) -> int:
+    place = bisect.bisect_left(bounds, keyfunc(key))
+    return place if ascending else len(bounds) - place
+
+
+def sort_by_key(
+    self: RDD[tuple[K, V]],
+    ascending: bool = True,
+    numPartitions: int | None = None,
+    keyfunc: KeyFunc = _itself,
+) -> RDD[tuple[K, V]]:
+    """Sorts by `keyfunc(key)` across partitions. It runs a job now, to sample the keys."""
+    count = shuffle.choose_partitioner([self], numPartitions).numPartitions
+    if count == 1:
+        single = self.coalesce(1) if self.getNumPartitions() > 1 else self
+        return single._then(_sort_with, keyfunc, bool(ascending), keep=True)
+    sample = sorted(map(keyfunc, _sample_keys(self, _SAMPLES_PER_PARTITION * count)))
+    if not sample:
+        return self
+    bounds = [sample[len(sample) * place // count] for place in range(1, count)]
+    if ascending and keyfunc is _itself:
+        range_of = functools.partial(bisect.bisect_left, bounds)
+    else:
+        range_of = functools.partial(_range_of, bounds, keyfunc, ascending)
+    return self.repartitionAndSortWithinPartitions(count, range_of, ascending, keyfunc)
+
+
+def sort_by(
+    self: RDD[T],
+    keyfunc: Callable[[T], Any],
+    ascending: bool = True,
+    numPartitions: int | None = None,
+) -> RDD[T]:
+    return self.keyBy(keyfunc).sortByKey(ascending, numPartitions).values()

@@ -1,0 +1,204 @@
+"""Actions that summarise the records."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from relight._native import portable_hash
+from relight._types import T
+from relight.rdd.actions import require_any
+from relight.rdd.partitioning import blocks
+from relight.statcounter import StatCounter
+
+if TYPE_CHECKING:
+    from relight.rdd import RDD
+
+_LONG = 2**64 - 1
+
+
+class BoundedFloat(float):
+    """An estimate with its confidence interval."""
+
+    confidence: float
+    low: float
+    high: float
+
+    def __new__(cls, mean: float, confidence: float, low: float, high: float) -> Self:
+        estimate = super().__new__(cls, mean)
+        estimate.confidence, estimate.low, estimate.high = confidence, low, high
+        return estimate
+
+
+def _extreme(choose: Any, key: Callable[[T], Any] | None, records: Iterable[T]) -> Iterator[T]:
+    rest = iter(records)
+    for first in rest:
+        yield choose(itertools.chain([first], rest), key=key)
+
+
+def _overall(rdd: RDD[T], choose: Any, key: Callable[[T], Any] | None) -> T:
+    best: T = choose(require_any(rdd._run(_extreme, choose, key), choose.__name__), key=key)
+    return best
+
+
+def max_(self: RDD[T], key: Callable[[T], Any] | None = None) -> T:
+    return _overall(self, max, key)
+
+
+def min_(self: RDD[T], key: Callable[[T], Any] | None = None) -> T:
+    return _overall(self, min, key)
+
+
+def _summarise(summary: Callable[[Iterable[Any]], T], records: Iterable[Any]) -> list[T]:
+    return [summary(records)]
+
+
+def sum_(self: RDD[Any]) -> Any:
+    # Not the built-in sum, which from Python 3.12 rounds differently than PySpark does here.
+    return functools.reduce(lambda total, part: total + part, self._run(_summarise, sum), 0)
+
+
+def stats(self: RDD[float]) -> StatCounter:
+    """Count, mean, variance and range in one pass."""
+    parts = self._run(_summarise, StatCounter)
+    return functools.reduce(StatCounter.mergeStats, parts, StatCounter())
+
+
+def mean(self: RDD[float]) -> float:
+    return self.stats().mean()
+
+
+def variance(self: RDD[float]) -> float:
+    return self.stats().variance()
+
+
+def stdev(self: RDD[float]) -> float:
+    return self.stats().stdev()
+
+
+def sample_variance(self: RDD[float]) -> float:
+    """Divides by N - 1 rather than N, as does sampleStdev."""
+    return self.stats().sampleVariance()
+
+
+def sample_stdev(self: RDD[float]) -> float:
+    return self.stats().sampleStdev()
+
+
+def _is_present(value: Any) -> bool:
+    return value is not None and value == value
+
+
+def _span(values: Iterable[Any]) -> Iterator[tuple[Any, Any, int]]:
+    for block in blocks(filter(_is_present, values), 1 << 16):
+        yield min(block), max(block), len(block)
+
+
+def _count_in_buckets(edges: Sequence[Any], width: Any, values: Iterable[Any]) -> list[list[int]]:
+    """`width` is that of every bucket, or None if they differ."""
+    low, high = edges[0], edges[-1]
+    counts = [0] * len(edges)
+    for value in values:
+        if value is not None and low <= value <= high:
+            counts[int((value - low) / width) if width else bisect.bisect(edges, value) - 1] += 1
+    return [[*counts[:-2], counts[-2] + counts[-1]]]
+
+
+def _even_edges(low: Any, high: Any, count: int) -> tuple[list[Any], float]:
+    try:
+        width = (high - low) / count
+    except TypeError:
+        raise TypeError("a histogram can choose buckets only for numbers") from None
+    if math.isinf(width):
+        raise ValueError("a histogram cannot choose buckets for infinite values")
+    if int(width) * count == high - low:
+        width = int(width)
+    return [*(place * width + low for place in range(count)), high], width
+
+
+def _checked_width(edges: Sequence[Any]) -> float | None:
+    if len(edges) < 2 or not all(map(_is_present, edges)):
+        raise ValueError("buckets need at least two edges, none of them None or NaN")
+    if not all(a < b for a, b in itertools.pairwise(edges)):
+        raise ValueError("buckets must be sorted, with no edge twice")
+    try:
+        widths = [b - a for a, b in itertools.pairwise(edges)]
+        if max(widths) - min(widths) < 1e-10:
+            return (edges[-1] - edges[0]) / len(widths)  # type: ignore[no-any-return]
+    except TypeError:
+        pass  # Strings and dates have an order but no such width.
+    return None
+
+
+def histogram(self: RDD[Any], buckets: int | Sequence[Any]) -> tuple[Sequence[Any], list[int]]:
+    """The edges of the buckets, and how many records lie in each; None and NaN lie in none.
+
+    `buckets` is the edges, or how many even buckets should span the records. Each holds its lower
+    edge, and the last also its upper one.
+    """
+    width: float | None
+    if isinstance(buckets, int):
+        if buckets < 1:
+            raise ValueError("number of buckets must be >= 1")
+        if not (spans := self._run(_span)):
+            raise ValueError("can not generate buckets from empty RDD")
+        lows, highs, sizes = zip(*spans, strict=True)
+        if buckets == 1 or min(lows) == max(highs):
+            return [min(lows), max(highs)], [sum(sizes)]
+        buckets, width = _even_edges(min(lows), max(highs), buckets)
+    elif isinstance(buckets, list | tuple):
+        width = _checked_width(buckets)
+    else:
+        raise TypeError("buckets must be a number, or a list or tuple of edges")
+    parts = [[0] * (len(buckets) - 1), *self._run(_count_in_buckets, buckets, width)]
+    return buckets, [sum(column) for column in zip(*parts, strict=True)]
+
+
+def _exactly(value: float) -> BoundedFloat:
+    return BoundedFloat(value, 1.0, value, value)
+
+
+def count_approx(self: RDD[Any], timeout: int, confidence: float = 0.95) -> int:
+    """The exact count: like PySpark, it waits for the whole job whatever `timeout` says."""
+    return self.count()
+
+
+def sum_approx(self: RDD[float], timeout: int, confidence: float = 0.95) -> BoundedFloat:
+    """The exact sum; see countApprox."""
+    return _exactly(float(self.map(float).sum()))
+
+
+def mean_approx(self: RDD[float], timeout: int, confidence: float = 0.95) -> BoundedFloat:
+    """The exact mean; see countApprox."""
+    return _exactly(self.map(float).mean())
+
+
+def _ranks(bits: int, records: Iterable[Any]) -> Iterable[tuple[int, int]]:
+    """The registers of a HyperLogLog sketch that are not zero."""
+    registers: dict[int, int] = {}
+    for block in blocks(map(portable_hash, records), 1 << 16):
+        for code in set(block):
+            code = (code ^ code >> 30) * 0xBF58476D1CE4E5B9 & _LONG
+            code = (code ^ code >> 27) * 0x94D049BB133111EB & _LONG
+            place, rank = code >> (64 - bits), 65 - bits - (code & _LONG >> bits).bit_length()
+            if rank > registers.get(place, 0):
+                registers[place] = rank
+    return registers.items()
+
+
+def count_approx_distinct(self: RDD[Any], relativeSD: float = 0.05) -> int:
+    """Estimates how many records differ, with that relative standard deviation (HyperLogLog)."""
+    if not relativeSD >= 0.000017:
+        raise ValueError("relativeSD should be greater than 0.000017")
+    bits = max(4, math.ceil(2 * math.log2(1.054 / relativeSD)))
+    ranks = dict(sorted(self._run(_ranks, bits))).values()
+    size = 1 << bits
+    empty = size - len(ranks)
+    estimate: float = 0.7213 / (1 + 1.079 / size) * size**2 / (empty + sum(0.5**rank for rank in ranks))
+    if empty and estimate <= 2.5 * size:
+        estimate = size * math.log(size / empty)
+    return round(estimate)

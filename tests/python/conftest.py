@@ -1,0 +1,44 @@
+"""Tests import the package from the build folder."""
+
+import sys
+import textwrap
+
+import pytest
+
+from harness import BUILD
+
+sys.path.insert(0, str(BUILD / "python"))
+
+
+@pytest.fixture
+def connect(monkeypatch):
+    """Makes a context on a cluster: connect(cluster, {"spark.task.maxFailures": 2})."""
+    from relight import SparkConf, SparkContext
+
+    contexts = []
+
+    def make(cluster, settings=None):
+        for name, value in cluster.env.items():
+            monkeypatch.setenv(name, value)
+        contexts.append(SparkContext(conf=SparkConf().setAll((settings or {}).items())))
+        return contexts[-1]
+
+    yield make
+    for context in contexts:
+        context.stop()
+
+
+@pytest.fixture
+def sc(cluster, connect):
+    return connect(cluster)
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Writes a program, and returns its path."""
+
+    def write(text, name="program.py"):
+        (tmp_path / name).write_text(textwrap.dedent(text))
+        return tmp_path / name
+
+    return write

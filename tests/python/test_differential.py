@@ -1,0 +1,27 @@
+"""Relight gives what PySpark gave; differential/answer.py says how that was recorded."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from harness import run
+
+FOLDER = Path(__file__).parent / "differential"
+RECORDED = json.loads((FOLDER / "pyspark.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def answers(tmp_path_factory):
+    output = tmp_path_factory.mktemp("differential") / "relight.json"
+    run("relight", "submit", FOLDER / "answer.py", output, timeout=600)
+    return json.loads(output.read_text())
+
+
+def test_every_question_has_a_recorded_answer(answers):
+    assert answers.keys() == RECORDED.keys()
+
+
+@pytest.mark.parametrize("question", RECORDED)
+def test_same_as_pyspark(answers, question):
+    assert answers[question] == RECORDED[question]

@@ -1,0 +1,73 @@
+"""`relight submit`."""
+
+import subprocess
+import sys
+
+import pytest
+
+from harness import BUILD, run
+
+
+def test_flags_of_spark_submit(cluster, script, tmp_path):
+    (tmp_path / "lib").mkdir()
+    module = script("from pyspark import TaskContext\nPREFIX = 'p'", "lib/shipped.py")
+    data = script("from a file", "data.txt")
+    program = script("""
+        import sys
+        import shipped
+        from pyspark import SparkFiles
+        from pyspark.sql import SparkSession
+
+        def look(_):
+            import os, pyspark.rdd
+            with open(SparkFiles.get("data.txt")) as file:
+                where = shipped.TaskContext.get().partitionId()
+                return shipped.PREFIX, where, file.read(), os.environ["MOOD"]
+
+        if __name__ == "__main__":
+            sc = SparkSession.builder.getOrCreate().sparkContext
+            print(sys.argv[1:], sc.appName, sc.defaultParallelism, sc.range(1).map(look).collect())
+    """)
+    flags = ["--name", "the app", "--py-files", module, "--files", data, "--num-executors", 9]
+    flags += ["--conf", "spark.default.parallelism=3", "--conf", "spark.executorEnv.MOOD=a=b,c"]
+    printed = cluster.run("relight", "submit", *flags, program, "--name", "x", "-h").stdout
+    assert printed == "['--name', 'x', '-h'] the app 3 [('p', 2, 'from a file', 'a=b,c')]\n"
+
+
+def test_the_rest_of_pyspark_can_be_imported_but_not_used(script):
+    program = script("""
+        from py4j.protocol import Py4JJavaError
+        from pyspark.mllib.clustering import KMeans
+        from pyspark.sql import SQLContext, functions
+        from pyspark.sql.types import *
+        KMeans.train(None, 2)
+    """)
+    failed = run("relight", "submit", program, check=False)
+    assert failed.returncode == 1
+    assert "pyspark.mllib.clustering.KMeans.train is not supported" in failed.stderr
+
+
+def test_importing_relight_does_not_shadow_pyspark():
+    code = "import importlib.util as u; a = u.find_spec('pyspark'); import relight; "
+    code += "assert u.find_spec('pyspark') == a"
+    subprocess.run([sys.executable, "-c", code], cwd=BUILD / "python", check=True)
+
+
+def test_any_program_keeps_its_arguments_and_status():
+    ended = run("relight", "submit", "sh", "-c", 'echo "$1"; exit 7', "sh", "a b", check=False)
+    assert (ended.returncode, ended.stdout) == (7, "a b\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "needs a PROGRAM"),
+        (["absent.py"], "cannot read absent.py"),
+        (["--jars", "x", "a.py"], "no flag --jars"),
+        (["--conf", "novalue", "true"], "KEY=VALUE"),
+    ],
+)
+def test_mistakes_are_named(arguments, cause):
+    failed = run("relight", "submit", *arguments, check=False)
+    assert failed.returncode != 0
+    assert cause in failed.stderr
