@@ -90,6 +90,8 @@ class LeaderLink::Follower {
     Epoch epoch_reported = 0;
     std::string problem = "it has not answered";
     Time last_up = Clock::now();
+    /// Whether the last attempt ended before it had answered.
+    bool failing = false;
     int failed_handshakes = 0;
     bool refuses = false;
     Timer redial;
@@ -161,6 +163,7 @@ class LeaderLink::Follower {
 
   void on_ended(Replica& replica, const Ending& ending) {
     const SessionId id = std::exchange(replica.session, 0);
+    replica.failing = !replica.standing;
     if (replica.standing) replica.last_up = Clock::now();
     replica.standing.reset();
     replica.epoch_reported = 0;
@@ -176,9 +179,9 @@ class LeaderLink::Follower {
     const bool was_followed = &replica == followed_;
     if (was_followed) followed_ = nullptr;
     update_replicas();
+    choose_timer_.after({});
     if (!was_followed) return;
     look_up_names();
-    choose_timer_.after({});
     if (const auto handlers = handlers_; handlers->down) handlers->down(id, ending.reason);
   }
 
@@ -197,11 +200,23 @@ class LeaderLink::Follower {
           followed_->role() < best->role()) {
         switchboard_.end(followed_->session, {Ending::Cause::closed, "the leader has changed"});
       }
+    } else if (best != nullptr && best->role() == Role::relay && answer_due() > Clock::now()) {
+      choose_timer_.at(answer_due());
     } else if (best != nullptr) {
       followed_ = best;
       switchboard_.signal(best->session, wire::FollowT{});
       if (const auto handlers = handlers_; handlers->up) handlers->up(best->session);
     }
+  }
+
+  /// Until when a replica that is just being dialled may yet turn out to be the leader. Taking a
+  /// relay meanwhile would open two sessions with that leader, which would displace each other.
+  Time answer_due() const {
+    Time due;
+    for (const auto& [address, replica] : replicas_) {
+      if (!replica.standing && !replica.failing) due = std::max(due, replica.last_up + 500ms);
+    }
+    return due;
   }
 
   void report_epoch(Replica& replica) {

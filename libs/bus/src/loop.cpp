@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cerrno>
-#include <csignal>
 #include <deque>
 #include <mutex>
 
@@ -23,30 +21,15 @@ using Callbacks = std::map<std::uint64_t, std::shared_ptr<Callback>>;
 constexpr std::uint64_t doorbell_number = 0;
 constexpr Duration longest_wait = std::chrono::hours{1};
 
-std::array<std::atomic<int>, NSIG> signal_events;
-
-void forward_signal(int signal) {
-  const int saved = errno;
-  eventfd_write(signal_events[signal], 1);
-  errno = saved;
-}
-
-Fd make_event() {
-  Fd event{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-  if (!event) throw_errno("cannot make an event descriptor");
-  return event;
-}
-
 }  // namespace
 
 struct Loop::State {
   Fd epoll{epoll_create1(EPOLL_CLOEXEC)};
   /// Watched by its edges, so it need never be read.
-  Fd doorbell = make_event();
+  Fd doorbell{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   std::uint64_t last_number = doorbell_number;
   Callbacks watches;
   Callbacks hooks;
-  bool hurried = false;
   bool stopping = false;
   std::deque<Callback> taken;
 
@@ -100,7 +83,7 @@ struct Loop::State {
 };
 
 Loop::Loop() : state_(std::make_unique<State>()) {
-  if (!state_->epoll) throw_errno("cannot make an event loop");
+  if (!state_->epoll || !state_->doorbell) throw_errno("cannot make an event loop");
   state_->add(state_->doorbell.get(), EPOLLIN | EPOLLET, doorbell_number);
 }
 
@@ -113,7 +96,7 @@ void Loop::run() {
 }
 
 void Loop::run_once(Duration patience) {
-  if (std::exchange(state_->hurried, false) || state_->has_posted()) {
+  if (state_->has_posted()) {
     patience = {};
   } else if (!timers_.empty()) {
     patience = std::min(patience, timers_.begin()->first - Clock::now());
@@ -158,32 +141,11 @@ Handle Loop::watch(int fd, Callback callback, Ready ready) {
   }};
 }
 
-Handle Loop::on_signal(int signal, Callback callback) {
-  const auto event = std::make_shared<Fd>(make_event());
-  const auto watching =
-      std::make_shared<Handle>(watch(event->get(), [event, callback = std::move(callback)] {
-        eventfd_t count = 0;
-        if (eventfd_read(event->get(), &count) == 0) callback();
-      }));
-  signal_events.at(signal) = event->get();
-  struct sigaction action{};
-  struct sigaction before{};
-  action.sa_handler = forward_signal;
-  action.sa_flags = SA_RESTART;
-  if (sigaction(signal, &action, &before) != 0) throw_errno("cannot handle a signal");
-  sigset_t only{};
-  sigaddset(&only, signal);
-  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
-  return Handle{[signal, before, watching] { sigaction(signal, &before, nullptr); }};
-}
-
 Handle Loop::on_turn_end(Callback callback) {
   const std::uint64_t number = ++state_->last_number;
   state_->hooks.emplace(number, std::make_shared<Callback>(std::move(callback)));
   return Handle{[this, number] { const auto ended = state_->hooks.extract(number); }};
 }
-
-void Loop::hurry() { state_->hurried = true; }
 
 void Loop::run_due_timers() {
   const Time now = Clock::now();

@@ -12,7 +12,7 @@
 #include "executor/executor.hpp"
 #include "fetch.hpp"
 #include "launch.hpp"
-#include "loop_thread.hpp"
+#include "relight/bus/loop_thread.hpp"
 #include "worker_socket.hpp"
 
 namespace relight::executor {
@@ -65,7 +65,7 @@ class DataPlane {
   std::map<std::shared_ptr<WorkerScope>, WorkerSocket> workers_;
   std::deque<std::pair<Effects::Copy, OnCopied>> waiting_copies_;
   std::size_t running_copies_ = 0;
-  LoopThread thread_;
+  bus::LoopThread thread_;
 };
 
 }  // namespace relight::executor

@@ -58,7 +58,7 @@ class Shell {
   bus::Loop loop_;
   /// Deletes files, which can take a second for each few gigabytes.
   bus::Loop janitor_;
-  LoopThread janitor_thread_{janitor_};
+  bus::LoopThread janitor_thread_{janitor_};
   DataPlane data_;
   Executor core_;
   Workers workers_;

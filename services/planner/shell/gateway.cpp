@@ -17,13 +17,10 @@ Gateway::Gateway(replica::Replica& replica, const std::string& address, std::uin
          },
          [this](bus::SessionId session, const std::string&) { exchange_->down(session); }});
   }
-  thread_ = std::thread{[this] { loop_.run(); }};
+  thread_.emplace(loop_);
 }
 
-Gateway::~Gateway() {
-  loop_.stop();
-  thread_.join();
-}
+Gateway::~Gateway() = default;
 
 void Gateway::borrow(bus::SessionId session) {
   loop_.post([this, session] { exchange_->up(session, /*borrowed=*/true); });

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
+#include "relight/bus/loop_thread.hpp"
 #include "relight/replica/replica.hpp"
 
 namespace relight::planner {
@@ -37,7 +38,7 @@ class Gateway {
   bus::Network network_;
   bus::Listener listener_;
   std::unique_ptr<Exchange> exchange_;
-  std::thread thread_;
+  std::optional<bus::LoopThread> thread_;
 };
 
 }  // namespace relight::planner

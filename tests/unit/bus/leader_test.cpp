@@ -65,6 +65,13 @@ TEST_F(Leaders, ARelayServesUntilTheLeaderItselfAnswers) {
   await_following(link, second);
 }
 
+TEST_F(Leaders, ARelayServesIfTheLeaderIsOutOfReach) {
+  const std::string both = first->address() + "," + second.address();
+  first.reset();
+  second.announce(Role::relay, 3);
+  await_following(link_to(both), second);
+}
+
 TEST_F(Leaders, AStandbyPointsToTheLeader) {
   first->announce(Role::standby, 0, second.address());
   await_following(link_to(first->address()), second);

@@ -1,4 +1,3 @@
-#include <csignal>
 #include <thread>
 
 #include <sys/eventfd.h>
@@ -53,14 +52,6 @@ TEST(Loop, RunsWhatOtherThreadsPostInOrder) {
   }};
   loop.run();
   EXPECT_EQ(next, 10'000);
-}
-
-TEST(Loop, HandlesASignal) {
-  Loop loop;
-  bool handled = false;
-  const Handle handle = loop.on_signal(SIGUSR1, [&] { handled = true; });
-  raise(SIGUSR1);
-  EXPECT_TRUE(loop.run_until([&] { return handled; }, 30s));
 }
 
 TEST(Address, ReadsWhatItWrites) {

@@ -57,12 +57,8 @@ class Loop {
   /// Calls back in every turn in which `fd` is ready or hung up. One watch per descriptor; end it
   /// before the descriptor is closed.
   Handle watch(int fd, Callback callback, Ready ready = Ready::to_read);
-  /// One watch per signal and process. Other threads need not block the signal.
-  Handle on_signal(int signal, Callback callback);
   /// The place to send what a turn has produced, as one frame per link. Keep it cheap when idle.
   Handle on_turn_end(Callback callback);
-  /// Has the next turn begin without waiting. Unlike post(), it costs no system call.
-  void hurry();
 
  private:
   friend class Timer;

@@ -4,12 +4,12 @@
 
 #include "relight/bus/loop.hpp"
 
-namespace relight::executor {
+namespace relight::bus {
 
 /// Runs a loop for as long as it lives. Declare it after all that the loop's callbacks use.
 class LoopThread {
  public:
-  explicit LoopThread(bus::Loop& loop) : loop_(loop), thread_([&loop] { loop.run(); }) {}
+  explicit LoopThread(Loop& loop) : loop_(loop), thread_([&loop] { loop.run(); }) {}
   LoopThread(const LoopThread&) = delete;
   LoopThread& operator=(const LoopThread&) = delete;
   ~LoopThread() {
@@ -18,8 +18,8 @@ class LoopThread {
   }
 
  private:
-  bus::Loop& loop_;
+  Loop& loop_;
   std::thread thread_;
 };
 
-}  // namespace relight::executor
+}  // namespace relight::bus
