@@ -159,9 +159,9 @@ wire::FinishedT Attempt::run() {
   }
   if (status != TaskStatus::succeeded) stage_.runner().reset();
   wire::FinishedT finished = conclude(status, std::move(error));
-  finished.outcome.front().metrics = {to_micros(started), to_micros(Clock::now() - start),
-                                      input_bytes,        shuffle_read_bytes_,
-                                      shuffle_written_bytes_, spilled_bytes};
+  finished.outcome.front().metrics = {
+      to_micros(started),  to_micros(Clock::now() - start), input_bytes,
+      shuffle_read_bytes_, shuffle_written_bytes_,          spilled_bytes};
   return finished;
 }
 
@@ -256,6 +256,7 @@ Attempt::Account Attempt::account_for(const std::function<void()>& work) {
     if (!input_error_.empty()) throw Error(input_error_);
     collect_tallies();
   } catch (...) {
+    if (stage_.runner()) stage_.runner()->take_tallies();  // Or the next task would count them.
     account_ = std::move(outer);
     throw;
   }
@@ -268,7 +269,8 @@ void Attempt::collect_tallies() {
   if (!stage_.runner()) return;
   for (Tally& tally : stage_.runner()->take_tallies()) {
     tally_bytes_ += tally.update.size();
-    account_.tallies.push_back({.accumulator = tally.accumulator, .update = std::move(tally.update)});
+    account_.tallies.push_back(
+        {.accumulator = tally.accumulator, .update = std::move(tally.update)});
   }
   if (tally_bytes_ > limits::tally_bytes) {
     throw FatalError(fmt::format("the accumulator updates of one task exceed the limit of {}",
