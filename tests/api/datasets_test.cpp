@@ -197,7 +197,7 @@ TEST(Statistics, SummariseNumbers) {
   EXPECT_DOUBLE_EQ(stats.stdev(), 2);
   EXPECT_THAT(numbers.histogram({0, 4, 5, 7}), ElementsAre(1, 3, 3));
   EXPECT_THAT(numbers.histogram(2), Pair(ElementsAre(2, 5.5, 9), ElementsAre(6, 2)));
-  EXPECT_EQ(numbers.count_approx_distinct(), 5);
+  EXPECT_EQ(numbers.count_approx_distinct(0.01), 5);
   EXPECT_NEAR(context().range(0, 200'000).count_approx_distinct(0.01), 200'000, 6000);
 }
 

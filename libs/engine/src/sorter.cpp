@@ -34,7 +34,7 @@ class RunSorter {
 
   void drain(EntrySink sink) {
     const std::span items = items_.array<Item>();
-    sort(items, Buffer().extend_array<Item>(items.size()));
+    sort(items, Buffer().extend_array<Item>(items.size()), 0);
     constexpr std::size_t ahead = 16;
     EntryBatch batch(sink);
     for (std::size_t i = 0; i < items.size(); ++i) {
@@ -61,11 +61,11 @@ class RunSorter {
   }
 
   /// A stable radix sort from the highest bit in which the prefixes differ.
-  void sort(std::span<Item> items, Item* scratch) const {
+  void sort(std::span<Item> items, Item* scratch, unsigned level) const {
     if (items.size() <= 24) return sort_few(items);
     std::uint64_t differing = 0;
     for (const Item& item : items) differing |= item.prefix ^ items[0].prefix;
-    if (differing == 0) return sort_ties(items);
+    if (differing == 0) return sort_ties(items, scratch, level);
 
     const int width = static_cast<int>(std::bit_width(differing));
     const int bits = std::min({width, static_cast<int>(std::bit_width(items.size())) - 1, 11});
@@ -81,7 +81,7 @@ class RunSorter {
 
     begin = 0;
     for (const std::uint32_t end : ends) {
-      if (end - begin > 1) sort(items.subspan(begin, end - begin), scratch);
+      if (end - begin > 1) sort(items.subspan(begin, end - begin), scratch, level);
       begin = end;
     }
   }
@@ -103,11 +103,17 @@ class RunSorter {
     }
   }
 
-  void sort_ties(std::span<Item> items) const {
+  /// Of items whose prefixes are equal up to `level`.
+  void sort_ties(std::span<Item> items, Item* scratch, unsigned level) const {
+    constexpr unsigned most_levels = 32;
     const auto less = [&](const Item& a, const Item& b) { return tie_less(a, b); };
-    if (!std::is_sorted(items.begin(), items.end(), less)) {
-      std::stable_sort(items.begin(), items.end(), less);
+    if (std::is_sorted(items.begin(), items.end(), less)) return;
+    const auto goes_on = [&](const Item& item) { return order_.levels(entry_of(item).key) > level + 1; };
+    if (level == most_levels || std::none_of(items.begin(), items.end(), goes_on)) {
+      return std::stable_sort(items.begin(), items.end(), less);
     }
+    for (Item& item : items) item.prefix = order_.further_prefix(entry_of(item).key, level + 1);
+    sort(items, scratch, level + 1);
   }
 
   Layout layout_;

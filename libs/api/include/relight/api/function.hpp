@@ -58,7 +58,8 @@ auto as_bound_values(Value value) {
     return std::tuple<>();
   } else if constexpr (std::is_same_v<Value, const char*> || std::is_same_v<Value, char*>) {
     return std::tuple<std::string>(value);
-  } else if constexpr (require_record<Value>()) {
+  } else {
+    require_record<Value>();
     return std::tuple<Value>(std::move(value));
   }
 }
@@ -217,7 +218,7 @@ struct Unbound : std::type_identity<engine::Types<F>> {};
 template <class F, class... Extra>
 struct Unbound<Bound<F, Extra...>> : std::type_identity<engine::Types<F, Extra...>> {};
 
-template <bool copied>
+template <class F, bool copied>
 constexpr void require_no_copy() {
   static_assert(!copied,
                 "relight: the function returns a view, but takes its text by value, so the view "
@@ -232,7 +233,7 @@ constexpr bool require_result() {
     return false;
   } else if constexpr (facts<U>.has_text_views) {
     constexpr Form form = form_of<F, T>();
-    require_no_copy<form == Form::owned ||
+    require_no_copy<F, form == Form::owned ||
                     copies_text<ResultOf<F, T>, T>(typename Unbound<F>::type{},
                                                    form == Form::spread)>();
     return require_record<U>();
@@ -252,7 +253,7 @@ void apply_fold(F& f, engine::Held<C>& held, First&& running, Second&& value) {
     if (static_cast<const void*>(&next) != &running) held.set(std::forward<R>(next));
   } else {
     if constexpr (facts<std::decay_t<R>>.has_text_views) {
-      require_no_copy<copies_text<R, std::decay_t<First>>(typename Unbound<F>::type{}, true)>();
+      require_no_copy<F, copies_text<R, std::decay_t<First>>(typename Unbound<F>::type{}, true)>();
     }
     held.set(f(std::forward<First>(running), std::forward<Second>(value)));
   }

@@ -55,13 +55,18 @@ int compare(const T& a, const T& b) {
   }
 }
 
-/// Packs the leading fields of a key into 64 bits that rise with compare().
+/// Spells a key as a string of bits that rises with compare(), as far as its fields allow, and keeps
+/// one 64-bit window of that.
 class Prefix {
  public:
+  explicit Prefix(unsigned level) : window_(64 * std::int64_t{level}) {}
+
   template <class T>
   void add(const T& key) {
-    if constexpr (has_own_order<T>) {
-      free_ = 0;
+    if constexpr (std::is_same_v<T, std::byte>) {
+      add(std::to_integer<unsigned char>(key));
+    } else if constexpr (has_own_order<T>) {
+      ended_ = true;
     } else if constexpr (std::is_floating_point_v<T>) {
       const auto bits = std::bit_cast<std::uint64_t>(key == 0 ? 0.0 : double{key});
       add_top(key != key ? ~std::uint64_t{0} : (key < 0 ? ~bits : bits | sign), 64);
@@ -69,31 +74,45 @@ class Prefix {
       const std::uint64_t top = static_cast<std::uint64_t>(key) << (64 - 8 * sizeof(T));
       add_top(std::is_signed_v<T> ? top ^ sign : top, 8 * sizeof(T));
     } else if constexpr (kind_of<T> == Kind::text) {
-      char bytes[8] = {};
-      copy_bytes(bytes, std::string_view(key).substr(0, 8));
-      add_top(__builtin_bswap64(std::bit_cast<std::uint64_t>(bytes)), 64);
+      add_text(key);
     } else if constexpr (kind_of<T> == Kind::array) {
-      for (std::size_t i = 0; i < std::min<std::size_t>(key.size(), 8); ++i) add(key[i]);
+      for (const auto& element : key) add(element);
     } else if constexpr (kind_of<T> == Kind::fields) {
       std::apply([&](const auto&... field) { (add(field), ...); }, engine::tie_fields(key));
     } else if constexpr (kind_of<T> != Kind::empty) {
-      free_ = 0;
+      ended_ = true;
     }
   }
-  void add(std::byte key) { add(std::to_integer<unsigned char>(key)); }
 
   std::uint64_t bits() const { return bits_; }
+  /// How many windows the whole string takes.
+  unsigned levels() const { return static_cast<unsigned>((length_ + 63) / 64); }
 
  private:
   static constexpr std::uint64_t sign = std::uint64_t{1} << 63;
 
-  void add_top(std::uint64_t top, int width) {
-    if (free_ > 0) bits_ |= top >> (64 - free_);
-    free_ -= width;
+  void add_top(std::uint64_t top, std::int64_t width) {
+    if (ended_) return;
+    const std::int64_t shift = std::exchange(length_, length_ + width) - window_;
+    if (shift > -64 && shift < 64) bits_ |= shift < 0 ? top << -shift : top >> shift;
   }
 
+  /// Zeros follow it, so no later field can.
+  void add_text(std::string_view text) {
+    if (ended_) return;
+    const std::size_t skipped = std::clamp<std::int64_t>((window_ - length_) / 8, 0, std::ssize(text));
+    char bytes[8] = {};
+    copy_bytes(bytes, text.substr(skipped, 8));
+    length_ += 8 * static_cast<std::int64_t>(skipped);
+    add_top(__builtin_bswap64(std::bit_cast<std::uint64_t>(bytes)),
+            8 * static_cast<std::int64_t>(text.size() - skipped));
+    ended_ = true;
+  }
+
+  std::int64_t window_;
+  std::int64_t length_ = 0;
   std::uint64_t bits_ = 0;
-  int free_ = 64;
+  bool ended_ = false;
 };
 
 }  // namespace relight::engine
@@ -125,11 +144,11 @@ class OrderOf final : public KeyOrder {
  public:
   OrderOf(Less less, bool ascending) : less_(std::move(less)), reversed_(ascending == falls) {}
 
-  std::uint64_t prefix(std::string_view key) const override {
-    Prefix prefix;
-    if constexpr (is_natural) prefix.add(engine::from_field<Key>(key));
-    return reversed_ ? ~prefix.bits() : prefix.bits();
+  std::uint64_t prefix(std::string_view key) const override { return further_prefix(key, 0); }
+  std::uint64_t further_prefix(std::string_view key, unsigned level) const override {
+    return reversed_ ? ~spell(key, level).bits() : spell(key, level).bits();
   }
+  unsigned levels(std::string_view key) const override { return spell(key, 0).levels(); }
 
   bool less(std::string_view a, std::string_view b) const override {
     if (reversed_) std::swap(a, b);
@@ -145,6 +164,12 @@ class OrderOf final : public KeyOrder {
   static constexpr bool is_natural =
       falls || std::is_same_v<Less, Ascending> || is_a<Less, std::less>;
   using Key = std::conditional_t<std::is_same_v<K, std::string>, std::string_view, K>;
+
+  static Prefix spell(std::string_view key, unsigned level) {
+    Prefix prefix(level);
+    if constexpr (is_natural) prefix.add(engine::from_field<Key>(key));
+    return prefix;
+  }
 
   mutable Less less_;
   bool reversed_;

@@ -16,6 +16,12 @@ class KeyOrder {
   /// A key with a lower prefix must be the lesser, and equivalent keys have the same. Prefixes are
   /// sorted by radix; a constant is always right, and leaves all the work to less().
   virtual std::uint64_t prefix(std::string_view key) const = 0;
+  /// The same for keys whose first `level` prefixes are equal, such as URLs of one site.
+  virtual std::uint64_t further_prefix(std::string_view /*key*/, unsigned /*level*/) const {
+    return 0;
+  }
+  /// How many prefixes it takes to cover the key.
+  virtual unsigned levels(std::string_view /*key*/) const { return 1; }
   /// Asked only about keys of the same prefix.
   virtual bool less(std::string_view a, std::string_view b) const = 0;
 };

@@ -28,6 +28,7 @@ class Values {
       engine::Reader reader = reader_;
       return engine::decode_framed<V>(reader);
     }
+    auto operator->() const { return std::optional<V>(**this); }
     iterator& operator++() {
       reader_.field(width);
       --left_;

@@ -1,0 +1,197 @@
+#include <algorithm>
+#include <map>
+#include <random>
+
+#include <gtest/gtest.h>
+
+#include "relight/core/units.hpp"
+#include "relight/engine/combiner.hpp"
+#include "relight/engine/grouper.hpp"
+#include "relight/engine/order.hpp"
+
+namespace relight::engine {
+namespace {
+
+using Rows = std::vector<std::pair<std::string, std::string>>;
+
+/// A task that has a memory budget and a scratch folder, and no input.
+class BareTask final : public worker::Task {
+ public:
+  explicit BareTask(std::uint64_t budget) : budget_(budget) {}
+
+  TaskId id() const override { return 1; }
+  Partition partition() const override { return 0; }
+  std::uint32_t attempt() const override { return 0; }
+  std::unique_ptr<worker::Input> read_shuffle(const worker::Node&, Partition) override { return {}; }
+  std::unique_ptr<worker::Input> load(const worker::Node&, Partition) override { return {}; }
+  std::string_view blob(const BlobId&) override { return {}; }
+  std::string blob_path(const BlobId&) override { return {}; }
+  std::uint64_t memory_budget() const override { return budget_; }
+  const std::string& scratch_directory() const override { return scratch_; }
+
+ private:
+  std::uint64_t budget_;
+  std::string scratch_ = testing::TempDir();
+};
+
+class Concatenations final : public RunningValues {
+ public:
+  void merge(std::span<const Entry> entries, const KeyId* ids) override {
+    for (const Entry& entry : entries) {
+      if (*ids == values_.size()) values_.emplace_back();
+      values_[*ids++] += entry.value;
+      bytes_ += entry.value.size();
+    }
+  }
+  std::size_t encode(KeyId first, std::span<Entry> entries) override {
+    for (Entry& entry : entries) entry.value = values_[first++];
+    return entries.size();
+  }
+  std::size_t bytes() override { return bytes_; }
+  void clear() override { *this = {}; }
+
+ private:
+  std::vector<std::string> values_;
+  std::size_t bytes_ = 0;
+};
+
+/// Keys are equal if their first bytes are, and all have one hash.
+struct ByInitial final : KeyRules {
+  std::uint64_t hash(std::string_view) const override { return 7; }
+  bool equal(std::string_view a, std::string_view b) const override { return a[0] == b[0]; }
+};
+
+/// Keys of every length around the inline limit, some only by trailing zeros; a third are one key.
+Rows random_rows(unsigned seed) {
+  std::mt19937 random(seed);
+  Rows rows;
+  for (int i = 0; i < 6000; ++i) {
+    std::string key = std::string(random() % 10, 'k') + std::to_string(random() % 40);
+    key.append(random() % 4, '\0');
+    rows.emplace_back(random() % 3 == 0 ? "" : key, std::to_string(i) + ' ');
+  }
+  return rows;
+}
+
+void feed(const Rows& rows, EntrySink sink) {
+  for (std::size_t first = 0; first < rows.size(); first += 100) {
+    std::vector<Entry> batch;
+    for (std::size_t i = first; i < std::min(rows.size(), first + 100); ++i) {
+      batch.push_back({rows[i].first, rows[i].second});
+    }
+    sink(batch);
+  }
+}
+
+auto append_to(Rows& rows) {
+  return [&rows](std::span<const Entry> entries) {
+    for (const Entry& entry : entries) rows.emplace_back(entry.key, entry.value);
+  };
+}
+
+Rows concatenated(const Rows& rows) {
+  std::map<std::string, std::string> all;
+  for (const auto& [key, value] : rows) all[key] += value;
+  return {all.begin(), all.end()};
+}
+
+Rows combine_rows(BareTask& task, const Rows& rows, const KeyRules* rules = nullptr) {
+  Concatenations values;
+  Combiner combiner(task, {}, values, rules);
+  feed(rows, [&](std::span<const Entry> entries) { combiner.merge(entries); });
+  Rows result;
+  combiner.finish(append_to(result));
+  return result;
+}
+
+class WithBudget : public testing::TestWithParam<std::uint64_t> {
+ protected:
+  void TearDown() override { EXPECT_EQ(task.spilled_bytes > 0, GetParam() < GiB); }
+
+  BareTask task{GetParam()};
+  const Rows rows = random_rows(GetParam());
+};
+
+TEST_P(WithBudget, CombinerFoldsInOrderAndRepeatsItself) {
+  Rows result = combine_rows(task, rows);
+  EXPECT_EQ(combine_rows(task, rows), result);
+  std::sort(result.begin(), result.end());
+  EXPECT_EQ(result, concatenated(rows));
+}
+
+TEST_P(WithBudget, GrouperKeepsEachSidesValuesInOrder) {
+  const std::array sides{rows, random_rows(0)};
+  const std::array<Layout, 2> layouts{};
+  Grouper grouper(task, layouts);
+  for (std::size_t side = 0; side < 2; ++side) {
+    feed(sides[side], [&](std::span<const Entry> entries) { grouper.add(side, entries); });
+  }
+  std::array<Rows, 2> results;
+  grouper.finish([&](std::span<const std::string_view> keys, const engine::Run* run) {
+    for (std::size_t i = 0; i < 2 * keys.size(); ++i, ++run) {
+      std::string values;
+      Reader reader(run->bytes);
+      for (std::uint64_t left = run->count; left > 0; --left) values += reader.field(variable);
+      if (run->count > 0) results[i % 2].emplace_back(keys[i / 2], values);
+    }
+  });
+  for (std::size_t side = 0; side < 2; ++side) {
+    std::sort(results[side].begin(), results[side].end());
+    EXPECT_EQ(results[side], concatenated(sides[side]));
+  }
+}
+
+TEST_P(WithBudget, SorterIsStable) {
+  BareTask writing(4 * KiB);
+  SpillFile shuffle(writing);
+  ShuffleWriter writer(writing, shuffle, 1, {});
+  feed(rows, [&](std::span<const Entry> entries) { writer.write_hashed(entries); });
+  writer.finish();
+  Rows result;
+  sort_entries(task, *shuffle.read(0), {}, OrderOf<std::string, Ascending>({}, true), append_to(result));
+  Rows expected = rows;
+  std::stable_sort(expected.begin(), expected.end(),
+                   [](const auto& a, const auto& b) { return a.first < b.first; });
+  EXPECT_EQ(result, expected);
+}
+
+INSTANTIATE_TEST_SUITE_P(Bytes, WithBudget, testing::Values(1, 8 * KiB, 100 * KiB, GiB));
+
+TEST(Combiner, FollowsTheCallersRulesInOrderOfAppearance) {
+  BareTask task(GiB);
+  const ByInitial rules;
+  EXPECT_EQ(combine_rows(task, {{"bee", "1"}, {"ant", "2"}, {"bat", "3"}}, &rules),
+            (Rows{{"bee", "13"}, {"ant", "2"}}));
+}
+
+TEST(RangeRouter, AgreesWithASearchOfItsBounds) {
+  const OrderOf<std::string, Ascending> order({}, true);
+  std::vector<WeightedKey> sample;
+  for (const auto& [key, value] : random_rows(1)) sample.push_back({key});
+  for (const Partition partitions : {1, 2, 7, 200}) {
+    const auto bounds = choose_bounds(sample, partitions, order);
+    ASSERT_LT(bounds.size(), partitions);
+    const RangeRouter router(bounds, order);
+    for (const auto& [key, value] : random_rows(2)) {
+      ASSERT_EQ(router.section(key), std::lower_bound(bounds.begin(), bounds.end(), key) - bounds.begin());
+    }
+  }
+}
+
+TEST(Memory, KeepsItsBytesAsItGrowsOntoHugePagesAndDisk) {
+  Buffer buffer;
+  Arena arena(MiB, testing::TempDir());
+  std::string expected;
+  std::vector<std::string_view> copies;
+  for (char c = 0; c < 100; ++c) {
+    const std::string piece(100'000, c);
+    buffer.append(piece);
+    copies.push_back(arena.copy(piece));
+    expected += piece;
+  }
+  EXPECT_TRUE(buffer.view() == expected);
+  for (char c = 0; c < 100; ++c) EXPECT_TRUE(copies[c] == std::string(100'000, c));
+}
+
+}  // namespace
+}  // namespace relight::engine
