@@ -24,7 +24,7 @@ std::deque<wire::TaskOutputT> Connection::Lock::take_output() {
   return std::exchange(connection_.output_, {});
 }
 
-Connection::Connection(wire::OpenAppT app, Options options, std::shared_ptr<BlobShelf> blobs)
+Connection::Connection(const wire::OpenAppT& app, Options options, std::shared_ptr<BlobShelf> blobs)
     : options_(std::move(options)), driver_(app) {
   network_.emplace(loop_, options_.network);
   link_.emplace(
@@ -118,10 +118,10 @@ void Connection::check_absence() {
   refused_ = link_->refused();
   if (refused_ || Clock::now() - absent_since_ > options_.reconnect_timeout) {
     for (const NodeId job : driver_.running_jobs()) {
-      driver_.stop_job(job, wire::JobState::failed,
-                       fmt::format("job {} failed: no planner at {} for {}: {}",
-                                   driver_.job(job).request.number, options_.planner,
-                                   format_duration(Clock::now() - absent_since_), problem_));
+      driver_.stop_job(
+          job, wire::JobState::failed,
+          fmt::format("job {} failed: no planner at {} for {}: {}", driver_.job(job).request.number,
+                      options_.planner, format_duration(Clock::now() - absent_since_), problem_));
     }
     news_.notify_all();
   }
