@@ -4,6 +4,8 @@
 #include <iterator>
 #include <utility>
 
+#include "relight/core/hash.hpp"
+
 namespace relight::client {
 namespace {
 
@@ -91,17 +93,18 @@ void BulkLink::start_fetches() {
     ++under_way_;
     auto bytes = std::make_shared<std::string>();
     bytes->reserve(fetch.bytes);
+    const auto done = [this, fetch, bytes](wire::ChunkStatus status, const std::string& error) {
+      const bool ok = status == wire::ChunkStatus::ok;
+      const bool intact = ok && hash_bytes(*bytes) == fetch.digest;
+      fetched_(fetch, intact ? std::optional{std::move(*bytes)} : std::nullopt,
+               ok && !intact ? "its checksum is wrong" : error);
+      --under_way_;
+      start_fetches();
+    };
     puller_->start({.ask = bus::ask_for_block(fetch.block, fetch.digest, fetch.address),
                     .size = fetch.bytes,
                     .data = [bytes](const bus::Payload& chunk) { bytes->append(chunk.bytes); },
-                    .done =
-                        [this, fetch, bytes](wire::ChunkStatus status, const std::string& error) {
-                          const bool ok = status == wire::ChunkStatus::ok;
-                          fetched_(fetch, ok ? std::optional{std::move(*bytes)} : std::nullopt,
-                                   error);
-                          --under_way_;
-                          start_fetches();
-                        }});
+                    .done = done});
   }
 }
 
