@@ -1,1 +1,4 @@
 relight_program(relight-bench relight_bench.cpp LINK relight::relight fmt::fmt)
+
+relight_program(relight-bench-files files_bench.cpp LINK relight::relight)
+set_target_properties(relight-bench-files PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -138,6 +138,15 @@ def test_columns_by_name_and_values_as_people_write_them(job, error_of, make, ou
     assert 'no column is named "age"' in error_of("people-csv", source, "count", "-", "by-name")
 
 
+def test_decimal_commas_are_never_guessed(job, error_of, make, out):
+    source = make("in", "name;age;score;active\nx;3,0;-1,25;yes\n")
+    assert '"3,0", not a whole number' in error_of("people-csv", source, "count", "-")
+    job("people-csv", source, "text", out, "comma")
+    assert parts(out) == [b"(x,3,-1.25,true)\n"]
+    source = make("in", "name;age;score;active\nx;3;1.300;yes\n")
+    assert '"1.300", not a number' in error_of("people-csv", source, "count", "-", "comma")
+
+
 def test_bad_records_are_named_or_counted(job, error_of, make):
     table = make("t", "name,age,score,active\n" + "a,1,2,true\n" * 50 + "b,old,2,true\nc\n")
     assert job("people-csv", table, "count", "-", "skip", "cut") == "50\nskipped 2\n"

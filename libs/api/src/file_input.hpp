@@ -24,7 +24,7 @@ io::Split take_split(Step& step, engine::Reader& values);
 struct TableFormat {
   std::unique_ptr<io::RowReader> (*open)(const Step& step, io::Split split, bool skip_bad,
                                          engine::Reader& values);
-  bool empty_is_null = false;
+  CellRules rules;
   /// Which cells of a row make the record, and in which order. Empty for all.
   std::vector<std::uint32_t> picked;
   /// Of the record's cells, for errors.

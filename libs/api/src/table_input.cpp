@@ -26,7 +26,7 @@ void send_rows(Step& step, engine::Reader& values, const void* sink, Fill fill) 
   std::size_t count = 0;
   scan_table(
       step, values,
-      [&](io::Row cells, bool) {
+      [&](io::Row cells, CellRules) {
         if (count == rows.size()) rows.emplace_back();
         fill(rows[count++], cells);
       },
@@ -48,7 +48,7 @@ std::uint32_t find_column(Call call, const std::vector<std::string>& header, con
     if (count == 1) return std::ranges::find_if(header, matches) - header.begin();
     if (count > 1) throw Error(fmt::format("{}: {} columns are named {:?}", describe(call), count, name));
   }
-  throw Error(fmt::format("{}: no column is named {:?}; the header is: {}", describe(call), name,
+  throw Error(fmt::format("{}: no column is named {:?}; the header, which `skip_rows` can move, is: {}", describe(call), name,
                           fmt::join(header, ", ")));
 }
 
@@ -81,6 +81,14 @@ std::string_view bare_number(std::string_view cell, bool whole) {
   return cell;
 }
 
+std::string with_decimal_point(std::string_view cell) {
+  std::string text(cell);
+  for (char& letter : text) {
+    if (letter == ',' || letter == '.') letter = letter == ',' ? '.' : ',';
+  }
+  return text;
+}
+
 std::optional<bool> parse_bool(std::string_view cell) {
   if (is_one_of(without_blanks(cell), {"true", "1", "yes"})) return true;
   if (is_one_of(without_blanks(cell), {"false", "0", "no"})) return false;
@@ -93,7 +101,7 @@ bool means_missing(std::string_view cell) {
 }
 
 void scan_table(Step& step, engine::Reader& values,
-                engine::FunctionRef<void(io::Row, bool)> add, engine::FunctionRef<void()> flush) {
+                engine::FunctionRef<void(io::Row, CellRules)> add, engine::FunctionRef<void()> flush) {
   io::Split split = take_split(step, values);
   const auto format = engine::decode<TableFormat>(values);
   const auto bad_records = engine::decode<std::optional<Accumulator<std::int64_t>>>(values);
@@ -106,7 +114,7 @@ void scan_table(Step& step, engine::Reader& values,
       for (std::size_t at = 0; at < picked.size(); ++at) picked[at] = rows[index][format.picked[at]];
       const io::Row row = picked.empty() ? rows[index] : picked;
       try {
-        add(row, format.empty_is_null);
+        add(row, format.rules);
       } catch (const Misfit& misfit) {
         const std::string_view cell = row[misfit.cell];
         const std::string found =
@@ -150,7 +158,7 @@ LineagePtr csv_source(const ApplicationPtr& application, Call call, const Paths&
   }
   const std::vector<io::FileInfo> files = list_files(paths);
   const io::CsvLayout layout = layout_of_csv(files, options);
-  TableFormat format{.open = &open_csv, .empty_is_null = true};
+  TableFormat format{.open = &open_csv, .rules = {true, options.decimal_comma}};
   if (layout.width > 0) {
     for (const std::string& name : options.columns) format.picked.push_back(find_column(call, layout.header, name));
     const std::size_t width = format.picked.empty() ? layout.width : format.picked.size();

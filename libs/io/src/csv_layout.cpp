@@ -153,7 +153,12 @@ CsvLayout detect_csv_layout(std::span<const FileInfo> files, const CsvDialect& d
                 fmt::format("{:.80}", fmt::join(sample.rows[0], "")));
     }
     layout.width = sample.width();
-    if (dialect.header) layout.header = std::move(sample.rows[sample.titles]);
+    if (!dialect.header) break;
+    // A delimiter at the end of every row makes no column.
+    const auto ends_empty = [&](const Fields& row) { return row.size() < layout.width || row[layout.width - 1].empty(); };
+    while (layout.width > 1 && sample.rows.size() > 1 && std::ranges::all_of(sample.rows, ends_empty)) --layout.width;
+    layout.header = std::move(sample.rows[sample.titles]);
+    layout.header.resize(layout.width);
     break;
   }
   return layout;
@@ -163,7 +168,8 @@ void skip_csv_heading(Window& window, const CsvLayout& layout) {
   skip_unwanted_rows(window, layout.dialect);
   if (!layout.dialect.header) return;
   for (std::size_t titles = 0;; ++titles) {
-    const std::optional<Fields> row = take_row(window, layout.dialect);
+    std::optional<Fields> row = take_row(window, layout.dialect);
+    while (row && row->size() > layout.width && row->back().empty()) row->pop_back();
     if (row ? *row == layout.header : titles == 0) return;
     if (!row || !is_lone_cell(*row) || layout.width < 2 || titles == most_title_rows) {
       throw FatalError(fmt::format("{} does not start with the header of the first file: {:.200}",

@@ -52,6 +52,8 @@ void for_each_cell(const T& record, Use&& use) {
 
 /// Without blanks around it or a plus sign, and for a `whole` number without ".0".
 std::string_view bare_number(std::string_view cell, bool whole);
+/// With its commas and points exchanged.
+std::string with_decimal_point(std::string_view cell);
 std::optional<bool> parse_bool(std::string_view cell);
 /// Blank, or a word such as "NA".
 bool means_missing(std::string_view cell);
@@ -62,11 +64,16 @@ struct Misfit {
   const char* expected;
 };
 
+struct CellRules {
+  /// CSV has no other null.
+  bool empty_is_null = false;
+  bool decimal_comma = false;
+};
+
 /// Makes a record of a row, or throws a Misfit.
 class CellParser {
  public:
-  /// CSV has no null, so there `empty_is_null`.
-  CellParser(io::Row row, bool empty_is_null) : row_(row), empty_is_null_(empty_is_null) {}
+  CellParser(io::Row row, CellRules rules) : row_(row), rules_(rules) {}
 
   template <class T>
   T take() {
@@ -97,7 +104,7 @@ class CellParser {
   T convert(std::string_view cell) {
     if constexpr (kind_of<T> == Kind::optional) {
       using Value = typename T::value_type;
-      const bool missing = kind_of<Value> == Kind::text ? cell.empty() && empty_is_null_ : means_missing(cell);
+      const bool missing = kind_of<Value> == Kind::text ? cell.empty() && rules_.empty_is_null : means_missing(cell);
       return cell.data() == nullptr || missing ? T() : T(convert<Value>(cell));
     } else if constexpr (kind_of<T> == Kind::text) {
       return cell.data() == nullptr ? fail<T>("text") : T(cell);
@@ -128,8 +135,11 @@ class CellParser {
       const auto [stop, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
       return problem == std::errc{} && stop == text.data() + text.size();
     };
-    if (spells_it(cell) || spells_it(bare_number(cell, std::is_integral_v<T>))) return number;
-    return fail<T>(std::is_integral_v<T> ? "a whole number that fits its type" : "a number such as -1234.5");
+    if (rules_.decimal_comma) {
+      if (spells_it(bare_number(with_decimal_point(cell), std::is_integral_v<T>))) return number;
+    } else if (spells_it(cell) || spells_it(bare_number(cell, std::is_integral_v<T>))) { return number; }
+    if (std::is_integral_v<T>) return fail<T>("a whole number that fits its type");
+    return fail<T>(rules_.decimal_comma ? "a number such as -1234,5" : "a number such as -1234.5 (for CSV, see `decimal_comma`)");
   }
 
   template <class T>
@@ -144,7 +154,7 @@ class CellParser {
   }
 
   io::Row row_;
-  bool empty_is_null_;
+  CellRules rules_;
   std::size_t next_ = 0;
 };
 

@@ -38,6 +38,8 @@ struct CsvOptions {
   std::uint32_t skip_rows = 0;
   /// Whether a row of nothing but delimiters is a record.
   bool keep_empty_rows = false;
+  /// Whether numbers are written as 1,5 and never as 1.5.
+  bool decimal_comma = false;
   std::int64_t min_partitions = 0;
   /// If given, a bad record is skipped and counted here, instead of failing the job.
   std::optional<Accumulator<std::int64_t>> bad_records = {};

@@ -59,7 +59,7 @@ LineagePtr json_source(const ApplicationPtr& application, Call call, const Paths
 
 /// Gives the step's rows to `add`, which may throw a Misfit, and calls `flush` before they go.
 void scan_table(Step& step, engine::Reader& values,
-                engine::FunctionRef<void(io::Row row, bool empty_is_null)> add,
+                engine::FunctionRef<void(io::Row, CellRules)> add,
                 engine::FunctionRef<void()> flush);
 void run_csv_rows(Step& step, engine::Reader& values, const void* sink);
 void run_json_rows(Step& step, engine::Reader& values, const void* sink);
@@ -69,7 +69,7 @@ void run_table(Step& step, engine::Reader& values, const void* sink) {
   Batch<T> batch(*static_cast<const Sink<T>*>(sink));
   scan_table(
       step, values,
-      [&](io::Row row, bool empty_is_null) { batch.add(CellParser(row, empty_is_null).take<T>()); },
+      [&](io::Row row, CellRules rules) { batch.add(CellParser(row, rules).take<T>()); },
       [&] { batch.flush(); });
 }
 
