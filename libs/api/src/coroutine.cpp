@@ -11,7 +11,6 @@
 #endif
 
 namespace relight::detail {
-namespace {
 
 namespace fibers = boost::context;
 
@@ -60,8 +59,6 @@ struct OtherStack {
 #endif
   }
 };
-
-}  // namespace
 
 struct Coroutine::State {
   void start() {
