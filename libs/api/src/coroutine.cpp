@@ -43,6 +43,8 @@ class ReusedStack {
   std::size_t bytes_;
 };
 
+}  // namespace
+
 /// The stack on the other side of a switch. AddressSanitizer must be told of each one.
 struct OtherStack {
   const void* bottom = nullptr;
