@@ -3,6 +3,7 @@
 import os
 
 import pytest
+
 from harness import BIN, Cluster
 
 

@@ -8,6 +8,7 @@ import stat
 import subprocess
 
 import pytest
+
 from harness import BIN, Cluster, finish, is_alive, run, wait_until
 
 

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from harness import BIN, descendants, finish, is_alive, run, start, wait_until
 
 LINGER = Path(__file__).parent / "drivers/linger.py"

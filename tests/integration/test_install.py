@@ -5,6 +5,7 @@ from pathlib import Path
 from subprocess import DEVNULL
 
 import pytest
+
 from harness import BUILD, ROOT, need, run
 
 HERE = Path(__file__).parent

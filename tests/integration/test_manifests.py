@@ -5,6 +5,7 @@ import os
 
 import pytest
 import yaml
+
 from harness import ROOT, need, run
 
 BASE = ROOT / "deploy/k8s"

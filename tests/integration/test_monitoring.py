@@ -7,6 +7,7 @@ import subprocess
 import urllib.parse
 
 import pytest
+
 from harness import ROOT, finish, http_get, need, run, start, wait_until
 
 MONITORING = ROOT / "monitoring"

@@ -5,6 +5,7 @@ import re
 import socket
 
 import pytest
+
 from harness import finish, http_get, metrics, run, start, wait_until
 
 ROLES = ["planner", "dispatcher", "executor"]

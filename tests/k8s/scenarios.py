@@ -9,8 +9,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import harness
 import pytest
+
+import harness
 from harness import ROOT, finish, wait_until
 
 NAMESPACE = "relight-test"
