@@ -33,7 +33,7 @@ std::string tasks_done(const json& work) {
 
 std::string operation(const json& work) {
   const std::string site = work.value("call_site", "");
-  return work.value("name", "") + (site.empty() ? "" : " at " + site);
+  return work.value("name", "") + (site.empty() ? "" : " at " + site.substr(site.rfind('/') + 1));
 }
 
 void print_job_table(const json& jobs, const json& now_us) {

@@ -51,8 +51,10 @@ def scene(tmp_path_factory):
         wait_until((folder / "at-resume").exists, "the last stage", timeout=120)
         address, token = cluster.run("relight", "ui").stdout.strip().split("/#token=")
         scene = SimpleNamespace(cluster=cluster, driver=driver, url=address, token=token)
-        victim = max(api(scene, "executors")["executors"], key=lambda executor: executor["blocks"])
-        os.kill(victim["pid"], signal.SIGKILL)
+        last_shuffle = api(scene, "jobs/0")["stages"][-2]["id"]
+        scene.victim = api(scene, f"jobs/0/stages/{last_shuffle}")["executors"][0]["id"]
+        pids = {executor["id"]: executor["pid"] for executor in cluster.services("executor")}
+        os.kill(pids[scene.victim], signal.SIGKILL)
         wait_until(lambda: jobs_by_description(cluster)["<script>"]["resubmissions"], "a rerun")
         (folder / "resume").touch()
         wait_until((folder / "at-never").exists, "the last job", timeout=120)
@@ -150,7 +152,7 @@ def test_without_the_token_the_page_says_how_to_get_it(page):
     assert "shop" not in page.shows("relight ui")
 
 
-def test_the_keyboard_leads_from_the_list_to_a_resubmitted_stage(page):
+def test_the_keyboard_leads_from_the_list_to_a_resubmitted_stage(scene, page):
     for wanted, heading in (("<script>", "Stage graph"), ("resubmitted", "Submissions")):
         for _ in range(30):
             page.press(Keys.TAB)
@@ -158,7 +160,7 @@ def test_the_keyboard_leads_from_the_list_to_a_resubmitted_stage(page):
                 break
         page.press(Keys.ENTER)
         page.shows(heading)
-    assert "was lost" in page.text()
+    assert f"executor {scene.victim}" in page.text()
     assert page.count(".timeline .task") > 0
 
 
@@ -196,7 +198,7 @@ def test_the_command_prints_jobs_stages_and_output(scene):
     listing = relight("jobs")
     assert f"ValueError: {MARKUP}" in listing
     first_job = next(line for line in listing.splitlines() if "<script>" in line).split()[0]
-    assert "was lost" in relight("jobs", first_job)
+    assert f"executor {scene.victim}" in relight("jobs", first_job)
     for name in ("<i>shop</i>", first_job):
         assert "task 0] <b>looking at 7</b>" in relight("logs", name)
     for command in ("jobs", "cancel", "logs"):

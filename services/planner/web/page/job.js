@@ -2,8 +2,8 @@
 
 import { appLink, jobTitle } from './lists.js';
 import {
-  bytes, card, clock, count, duration, elapsed, facts, html, link, muted, note, progress, section,
-  shortId, shorten, states, svg, table,
+  bytes, card, clock, count, duration, elapsed, facts, fileAndLine, html, link, muted, note,
+  progress, section, shortId, shorten, site, states, svg, table,
 } from './parts.js';
 import { findings } from './stage.js';
 
@@ -11,10 +11,10 @@ const box = { width: 250, padding: 12, line: 17, head: 46, gapX: 48, gapY: 16, m
 const mostSteps = 5;
 
 function shownSteps(stage) {
-  const hidden = stage.steps.length + stage.steps_omitted - (mostSteps - 1);
-  if (hidden <= 1) return stage.steps;
-  return [...stage.steps.slice(0, 2), { name: `… ${count(hidden)} more`, call_site: '' },
-    ...stage.steps.slice(-2)];
+  // One operation may take several steps.
+  const steps = [...new Map(stage.steps.map((step) => [JSON.stringify(step), step])).values()];
+  if (steps.length <= mostSteps && stage.steps_omitted === 0) return steps;
+  return [...steps.slice(0, 2), { name: '…', call_site: '' }, ...steps.slice(2).slice(-2)];
 }
 
 /** Puts each stage in the column after its last parent's. Parents come first in `stages`. */
@@ -63,12 +63,12 @@ function stageBox(job, { stage, x, y, height }) {
     shownSteps(stage).map((step, index) => {
       const row = box.head + 11 + index * box.line;
       const name = shorten(step.name, step.cached ? 11 : 18) + (step.cached ? ' (cached)' : '');
-      const site = step.call_site.split('/').pop();
+      const place = fileAndLine(step.call_site);
       const room = 32 - name.length;
       return [
         text({ x: left }, row, name),
         text({ x: right, class: 'muted', 'text-anchor': 'end' }, row,
-          site.length > room ? `…${site.slice(1 - room)}` : site),
+          place.length > room ? `…${place.slice(1 - room)}` : place),
       ];
     }));
 }
@@ -83,7 +83,7 @@ function graph(job) {
 function stageSummary(stage) {
   const reason = stage.attempts.findLast((attempt) => attempt.reason)?.reason;
   const remarks = [reason && `Resubmitted: ${reason}.`, ...findings(stage)].filter(Boolean);
-  return [stage.name, html('small', {}, stage.call_site),
+  return [stage.name, ' ', html('span', { class: 'muted' }, site(stage.call_site)),
     remarks.map((remark) => html('small', { class: 'warning' }, remark))];
 }
 
@@ -107,7 +107,7 @@ export const jobView = (job) => [
   facts({
     Job: html('code', {}, `${shortId(job.app)}-${job.number}`),
     Application: appLink(job),
-    Action: [job.name, job.call_site].filter(Boolean).join(' at '),
+    Action: [job.name, job.call_site && ' at ', site(job.call_site)],
     Group: job.group,
     Submitted: clock(job.submitted_us),
     Took: elapsed(job.submitted_us, job.ended_us, job.now_us),

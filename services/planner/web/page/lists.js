@@ -2,18 +2,25 @@
 
 import {
   badge, bar, bytes, card, clock, count, elapsed, facts, html, link, muted, progress, section,
-  shortId, shorten, states, table,
+  shortId, shorten, site, states, table,
 } from './parts.js';
 
 export const jobTitle = (job) => job.description || job.name;
 
 export const appLink = (job) => link(`/apps/${job.app}`, job.app_name || shortId(job.app));
 
+/** The line of an error that names its cause: the last of a Python traceback, or else the first. */
+function cause(error) {
+  const lines = error.trimEnd().split('\n');
+  if (lines[0].endsWith('(most recent call last):')) return lines.at(-1);
+  return lines[0].replace(/^job \d+ failed: (stage .*? on partition \d+: )?/, '');
+}
+
 function jobSummary(job) {
-  const problem = job.state === 'failed' ? job.error.split('\n')[0] : job.notice;
+  const problem = job.state === 'failed' ? cause(job.error) : job.notice;
   return [
     link(`/jobs/${job.id}`, shorten(jobTitle(job), 120) || `job ${job.number}`),
-    html('small', {}, [job.description && job.name, job.call_site].filter(Boolean).join(' at ')),
+    html('small', {}, job.description && `${job.name} at `, site(job.call_site)),
     problem &&
       html('small', { class: job.state === 'failed' ? 'failed' : 'warning' }, shorten(problem, 240)),
   ];
@@ -85,7 +92,7 @@ export const executorsView = ({ executors, cached }) => [
     ['Blocks', (executor) => count(executor.blocks), 'number'],
   ], 'The cluster has no executor, so jobs wait.'),
   section('Cached datasets', table(cached, [
-    ['Dataset', (data) => [data.name, html('small', {}, data.call_site)], 'wide'],
+    ['Dataset', (data) => [data.name, html('small', {}, site(data.call_site))], 'wide'],
     ['Application', appLink],
     ['Partitions', (data) => progress({ done: data.stored, tasks: data.partitions, state: 'active' })],
     ['Size', (data) => bytes(data.bytes), 'number'],

@@ -44,6 +44,11 @@ export function clock(micros) {
   return today ? date.toLocaleTimeString() : date.toLocaleString();
 }
 
+export const fileAndLine = (callSite) => callSite.split('/').pop();
+
+/** A call site without its folders, which show on hover. */
+export const site = (callSite) => html('span', { title: callSite }, fileAndLine(callSite));
+
 export const link = (path, ...children) => html('a', { href: `#${path}` }, children);
 export const muted = (...children) => html('p', { class: 'muted' }, children);
 export const card = (...children) => html('div', { class: 'card' }, children);

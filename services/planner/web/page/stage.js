@@ -3,7 +3,7 @@
 import { jobTitle } from './lists.js';
 import {
   badge, bytes, card, clock, count, duration, elapsed, facts, html, link, muted, note, plural,
-  progress, section, shortId, states, svg, table,
+  progress, section, shortId, site, states, svg, table,
 } from './parts.js';
 
 const measures = [
@@ -41,6 +41,8 @@ export function findings(stage) {
   return found;
 }
 
+const measuresOf = (stage) => measures.filter(({ key }) => stage.metrics[key].total > 0);
+
 function quantileTable(stage) {
   const column = (heading, statistic) => [heading, (measure) => {
     const value = stage.metrics[measure.key][statistic];
@@ -48,7 +50,7 @@ function quantileTable(stage) {
     const odd = statistic !== 'total' && standsOut(stage, measure, value);
     return odd ? html('strong', { class: 'warning' }, text) : text;
   }, 'number'];
-  return table(measures.filter(({ key }) => stage.metrics[key].total > 0), [
+  return table(measuresOf(stage), [
     ['Per task', (measure) => measure.name], column('Least', 'min'), column('25%', 'p25'),
     column('Median', 'median'), column('75%', 'p75'), column('95%', 'p95'), column('Most', 'max'),
     column('All tasks', 'total'),
@@ -132,8 +134,7 @@ const slowestTable = (stage) => table(stage.slowest, [
   ['Partition', (task) => count(task.partition)],
   ['Executor', (task) => html('code', {}, shortId(task.executor))],
   ['Attempt', (task) => task.attempt, 'number'],
-  ...measures.map(({ key, name, format }) =>
-    [name, (task) => (task[key] > 0 ? format(task[key]) : ''), 'number']),
+  ...measuresOf(stage).map(({ key, name, format }) => [name, (task) => format(task[key]), 'number']),
 ]);
 
 const attemptTable = (stage) => table(stage.attempts, [
@@ -156,7 +157,7 @@ export const stageView = (job, stage) => [
   html('p', { class: 'trail' }, link(`/jobs/${job.id}`, `← ${jobTitle(job) || `Job ${job.number}`}`)),
   html('h1', {}, `Stage ${stage.id}: ${stage.name}`, states(stage)),
   facts({
-    'Called at': stage.call_site,
+    'Called at': site(stage.call_site),
     Started: stage.started_us && clock(stage.started_us),
     Took: elapsed(stage.started_us, stage.ended_us, stage.now_us),
     Tasks: stage.state === 'skipped' ? 'none: an earlier job left its output' : progress(stage),
