@@ -48,7 +48,7 @@ void Reports::add_outcome(const TaskSet& set, wire::OutcomeT outcome) {
 
 void KeptResults::keep(const TaskSet& set, const wire::OutcomeT& outcome) {
   const std::uint64_t bytes = weight(outcome);
-  if (bytes > budget_ - bytes_) return;
+  if (bytes_ + bytes > budget_ && outcome.result.front().block_bytes == 0) return;
   Stage& stage = stages_[set.stage];
   stage.results.push_back({set.id, outcome});
   // The catalogue says which of them are still there.

@@ -29,7 +29,8 @@ class KeptResults {
  public:
   explicit KeptResults(std::uint64_t budget) : budget_(budget) {}
 
-  /// Does nothing once the budget is spent.
+  /// Once the budget is spent, it keeps only results that are blocks: nothing else would tell a new
+  /// dispatcher or planner that those have to be dropped.
   void keep(const TaskSet& set, const wire::OutcomeT& outcome);
   void drop_stage(const NodeKey& stage);
   void drop_app(AppId app);

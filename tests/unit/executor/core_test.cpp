@@ -216,6 +216,12 @@ TEST_F(Core, ResultsPastTheBoundAreSentButNotKept) {
   EXPECT_THAT(inventory().results, IsEmpty());
 }
 
+TEST_F(Core, AResultThatIsABlockIsListedEvenPastTheBound) {
+  launch({result_stage}, {1});
+  end_with_result(1, {.block_bytes = 50, .tallies = {{.update = std::string(3000, 'x')}}});
+  EXPECT_EQ(inventory().results.size(), 1);
+}
+
 TEST_F(Core, ATaskThatOutlivesItsApplicationLeavesNothing) {
   make({node(2, NodeKind::shuffle)}, {block(2, 0, 10)});
   launch({result_stage}, {1});
