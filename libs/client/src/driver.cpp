@@ -152,7 +152,13 @@ void Driver::handle(wire::BlockTalliesT& block) {
   if (node == nodes_.end() || block.partition >= node->second.partitions) return;
   const auto counted = counted_.find(block.node);
   if (counted != counted_.end() && counted->second[block.partition]) return;
-  uncounted_[{app_.app, block.node, block.partition}] = std::move(block.tallies);
+  const BlockId id{app_.app, block.node, block.partition};
+  if (block.tallies.empty()) {
+    // It was rolled back, and what replaces it has yet to count.
+    uncounted_.erase(id);
+  } else {
+    uncounted_[id] = std::move(block.tallies);
+  }
 }
 
 void Driver::handle(wire::JobFailedT& failure) {

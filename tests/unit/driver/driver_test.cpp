@@ -151,6 +151,16 @@ TEST_F(DriverTest, UpdatesOfABlockCountOnce) {
   EXPECT_THAT(due(), IsEmpty());
 }
 
+TEST_F(DriverTest, ABlockThatIsRolledBackWhenAnotherJobEndsStillCounts) {
+  start(3);
+  tally(0, "rolled back");
+  driver.receive(wire::BlockTalliesT{.node = source, .partition = 0});
+  finish();
+  tally(0, "recomputed");
+  finish(3);
+  EXPECT_THAT(due(), ElementsAre("recomputed"));
+}
+
 TEST_F(DriverTest, CancelledJobIgnoresLaterResultsAndLeavesNothing) {
   driver.stop_job(job, JobState::cancelled, "cancelled");
   EXPECT_TRUE(driver.urgent());
