@@ -5,12 +5,14 @@
 namespace relight::dispatcher {
 namespace {
 
-void count_load(const Attempt& attempt, int sign) {
+void count_load(State& state, const Attempt& attempt, int sign) {
   const Load change = sign * attempt.load;
   attempt.executor->load += change;
   attempt.stage->load += change;
   if (attempt.stage->pool != nullptr) attempt.stage->pool->load += change;
-  if (attempt.load < whole_slot) attempt.executor->short_attempts += sign;
+  if (attempt.load == whole_slot) return;
+  attempt.executor->short_attempts += sign;
+  state.short_attempts += sign;
 }
 
 void call_back(State& state, const Attempt& attempt, bool kill) {
@@ -29,7 +31,7 @@ Attempt& add_attempt(State& state, Attempt attempt) {
   Stage& stage = *attempt.stage;
   attempt.serial = ++state.serial;
   attempt.launched = state.now;
-  count_load(attempt, 1);
+  count_load(state, attempt, 1);
   attempt.executor->suspects += attempt.suspect ? 1 : 0;
   stage.next_attempt = std::max(stage.next_attempt, attempt.task.attempt() + 1);
   const auto added = stage.attempts.insert(stage.attempts.end(), attempt);
@@ -39,7 +41,7 @@ Attempt& add_attempt(State& state, Attempt attempt) {
 
 Attempt remove_attempt(State& state, AttemptRef attempt) {
   Attempt removed = *attempt;
-  count_load(removed, -1);
+  count_load(state, removed, -1);
   removed.executor->suspects -= removed.suspect ? 1 : 0;
   removed.executor->attempts.erase(removed.task.id());
   removed.stage->attempts.erase(attempt);
@@ -47,10 +49,10 @@ Attempt remove_attempt(State& state, AttemptRef attempt) {
   return removed;
 }
 
-void set_load(Attempt& attempt, Load load) {
-  count_load(attempt, -1);
+void set_load(State& state, Attempt& attempt, Load load) {
+  count_load(state, attempt, -1);
   attempt.load = load;
-  count_load(attempt, 1);
+  count_load(state, attempt, 1);
 }
 
 void adopt(State& state, Attempt& attempt) {

@@ -215,6 +215,7 @@ Counters Dispatcher::counters() const {
   }
   double needed = 0;
   for (const auto& [id, app] : state.apps) {
+    counters.stages += app.stages.size();
     for (const auto& [node, stage] : app.stages) {
       needed += stage.set ? slots_needed(*stage.set) : 1.0 * stage.load / whole_slot;
       counters.task_sets += stage.set ? 1 : 0;

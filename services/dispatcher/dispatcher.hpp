@@ -25,6 +25,8 @@ struct Settings {
   /// How much work may wait in an executor for each slot, and in how many tasks at most.
   Duration queue_time = std::chrono::milliseconds{4};
   std::uint32_t max_queue_depth = 1024;
+  /// Roughly how many short tasks may be under way in all. Every report waits behind theirs.
+  std::uint32_t max_short_tasks = 8192;
   /// The longest that a task waits for the executor that has its input while a slot is idle.
   Duration locality_wait = std::chrono::seconds{3};
   /// The speed of a fetch in bytes a second, from which the time that such a wait saves follows.
@@ -71,6 +73,7 @@ struct Effects {
 struct Counters {
   // As of now.
   std::uint64_t apps = 0;
+  std::uint64_t stages = 0;
   std::uint64_t task_sets = 0;
   std::uint64_t executors = 0;
   std::uint64_t draining_executors = 0;

@@ -8,6 +8,10 @@ namespace {
 /// Bounds on searches that only improve a choice.
 constexpr std::size_t retries_considered = 32;
 constexpr std::size_t warm_executors_considered = 64;
+/// A stage may have this many short tasks under way, however many all others have.
+constexpr std::size_t assured_short_tasks = 64;
+/// Less than this share of a queue is not worth a message of its own.
+constexpr std::size_t portions_per_queue = 16;
 
 enum class Placed {
   some,
@@ -56,7 +60,7 @@ class Launch {
   void add_from(Take take, std::size_t most) {
     const std::uint32_t depth = depth_of(state_, set_);
     const Load load = whole_slot / depth;
-    most = std::clamp<std::size_t>(most, 1, depth);
+    most = std::clamp<std::size_t>(most, 1 + (depth / portions_per_queue), depth);
     while (most > 0 && executor_.room() >= load) {
       const std::optional<TaskIndex> index = take();
       if (!index) break;
@@ -171,8 +175,12 @@ Placed place_away_from_input(State& state, TaskSet& set, Executor* executor) {
 
 /// Launches at most one slot's worth of the set.
 Placed place_some(State& state, TaskSet& set) {
-  begin_turn(state, set);
   const Load load = whole_slot / depth_of(state, set);
+  if (load < whole_slot && state.short_attempts >= state.settings.max_short_tasks &&
+      set.stage->attempts.size() >= assured_short_tasks) {
+    return Placed::declined;
+  }
+  begin_turn(state, set);
   if (const Placed placed = place_retry(state, set, load); placed != Placed::declined) return placed;
 
   for (; !set.local_candidates.empty(); set.local_candidates.pop_back()) {

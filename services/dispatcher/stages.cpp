@@ -7,6 +7,16 @@
 namespace relight::dispatcher {
 namespace {
 
+constexpr std::size_t most_retried_stages = 4096;
+
+void remember_attempts(State& state, const Stage& stage) {
+  if (!state.next_attempts.insert_or_assign(stage.key, stage.next_attempt).second) return;
+  state.retried_stages.push_back(stage.key);
+  if (state.retried_stages.size() <= most_retried_stages) return;
+  state.next_attempts.erase(state.retried_stages.front());
+  state.retried_stages.pop_front();
+}
+
 void leave_pool(State& state, Stage& stage) {
   Pool* pool = std::exchange(stage.pool, nullptr);
   if (pool == nullptr) return;
@@ -53,6 +63,7 @@ HashSet<SessionId> abandon(State& state, Stage& stage) {
     sessions.insert(attempt.executor->session);
   }
   stage.troubles = {};
+  stage.claimed = false;
   stage.unclaimed_since.reset();
   return sessions;
 }
@@ -136,6 +147,9 @@ Stage& make_stage(State& state, NodeKey key) {
   Stage& stage = app.stages[key.node];
   stage.key = key;
   stage.app = &app;
+  if (const auto found = state.next_attempts.find(key); found != state.next_attempts.end()) {
+    stage.next_attempt = std::max(stage.next_attempt, found->second);
+  }
   return stage;
 }
 
@@ -143,8 +157,8 @@ void tidy(State& state, Stage& stage) {
   if (stage.set || !stage.attempts.empty()) return;
   leave_pool(state, stage);
   App& app = *stage.app;
-  const bool has_history = app.program && (stage.retried || !stage.troubles.empty());
-  if (has_history || !stage.keepers.empty()) return;
+  if ((stage.claimed && !stage.troubles.empty()) || !stage.keepers.empty()) return;
+  if (stage.retried) remember_attempts(state, stage);
   const NodeKey key = stage.key;
   app.stages.erase(key.node);
   if (app.unused()) state.apps.erase(key.app);
@@ -163,6 +177,7 @@ void submit(State& state, wire::SubmitTaskSetT message) {
   Stage& stage = make_stage(state, message.stage);
   retire_set(state, stage);
   enter_pool(state, stage, policy);
+  stage.claimed = true;
   stage.unclaimed_since.reset();
   stage.set = std::make_unique<TaskSet>();
   TaskSet& set = *stage.set;
@@ -236,13 +251,6 @@ void drop_nodes(State& state, const wire::DropNodesT& message) {
   for (const auto& [session, started] : app->second.executors) {
     send(state, *find_session(state, session), message);
   }
-  for (const NodeId node : message.nodes) {
-    Stage* stage = find_stage(state, {message.app, node});
-    if (stage == nullptr || stage->set) continue;
-    stage->retried = false;
-    stage->troubles = {};
-    tidy(state, *stage);
-  }
 }
 
 void end_app(State& state, AppId id) {
@@ -271,6 +279,7 @@ void forget_orders(State& state) {
   for (Stage* stage : stages) {
     retire_set(state, *stage);
     stage->keepers = {};
+    stage->claimed = false;
     stage->unclaimed_since.reset();
     for (const Attempt& attempt : stage->attempts) {
       stage->app->executors.try_emplace(attempt.executor->session);

@@ -184,6 +184,8 @@ struct Stage {
   /// Above every attempt number so far, and whether the planner's count of sets falls short of it.
   std::uint32_t next_attempt = 0;
   bool retried = false;
+  /// Whether the present planner has submitted it and has yet to stop it.
+  bool claimed = false;
   HashMap<Partition, Trouble> troubles;
   /// The executors that keep results of it.
   HashSet<SessionId> keepers;
@@ -240,8 +242,12 @@ struct State {
   /// Of the executors that are not draining; and of the last one to join.
   std::uint64_t slots = 0;
   std::uint32_t typical_slots = 1;
+  std::uint32_t short_attempts = 0;
 
   std::map<AppId, App> apps;
+  /// Stage::next_attempt of the latest stages that had retries and are gone, and their order.
+  HashMap<NodeKey, std::uint32_t> next_attempts;
+  std::deque<NodeKey> retried_stages;
   std::map<PoolKey, Pool> pools;
   /// The pools that have ready sets, and some that had.
   std::set<PoolKey> ready_pools;

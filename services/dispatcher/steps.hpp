@@ -45,7 +45,7 @@ void report_if_idle(State& state, Executor& executor);
 
 Attempt& add_attempt(State& state, Attempt attempt);
 Attempt remove_attempt(State& state, AttemptRef attempt);
-void set_load(Attempt& attempt, Load load);
+void set_load(State& state, Attempt& attempt, Load load);
 /// Has the attempt work for the task of its partition in the present set, if that has one.
 void adopt(State& state, Attempt& attempt);
 /// Undoes that. The task waits again if this leaves it with no attempt.

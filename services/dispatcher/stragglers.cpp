@@ -37,7 +37,7 @@ void copy_stragglers(State& state, TaskSet& set) {
 void take_back(State& state, Executor& executor) {
   const std::vector<AttemptRef> attempts = attempts_in_order(executor);
   for (std::size_t i = 0; i < attempts.size(); ++i) {
-    if (i < executor.info.slots) set_load(*attempts[i], whole_slot);
+    if (i < executor.info.slots) set_load(state, *attempts[i], whole_slot);
     if (i > 0) recall(state, *attempts[i]);
   }
   stop_watching(state, executor);
@@ -60,7 +60,9 @@ void take_back_stalled(State& state) {
   while (!state.queueing.empty()) {
     const auto [quiet_since, session] = *state.queueing.begin();
     const bool idle_slot = !state.open.empty() && state.open.begin()->second->room() >= whole_slot;
-    const int factor = idle_slot ? stall_factor_with_idle_slot : stall_factor;
+    // With that many under way, it is the services that are slow, and slots idle for their sake.
+    const bool congested = state.short_attempts >= state.settings.max_short_tasks / 2;
+    const int factor = idle_slot && !congested ? stall_factor_with_idle_slot : stall_factor;
     const Time deadline = quiet_since + std::max(state.settings.queue_time * factor, shortest_stall);
     if (state.now < deadline) return wake_by(state, deadline);
     take_back(state, *find_session(state, session));

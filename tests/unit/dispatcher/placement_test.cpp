@@ -33,6 +33,18 @@ TEST_F(Queues, HoldAFewMillisecondsOfWork) {
   EXPECT_THAT(partitions_on(1), SizeIs(5));
 }
 
+TEST_F(Queues, HoldABoundedNumberOfTasksInAllButAlwaysSomeOfEachStage) {
+  join(1);
+  submit({.tasks = 50'000});
+  end(1, TaskStatus::succeeded, 1us);
+  join(2, 100);
+  EXPECT_LT(core.counters().launched_tasks, 10'000);
+  submit({.node = 2, .tasks = 9, .app = 2});
+  EXPECT_EQ(nodes_on(2).back(), 2);
+  lose(1);
+  lose(2);
+}
+
 TEST_F(Queues, TheProgramAndThePlanGoOnceAndFirst) {
   join(1);
   submit({.tasks = 2});
