@@ -1,0 +1,61 @@
+#pragma once
+
+#include "cluster.hpp"
+
+namespace relight::simulation {
+
+/// An executor with model workers, and blocks that are Products.
+class ExecutorProcess : public Process {
+ public:
+  /// What a reader gets: a block, or why not, and how long finding that out took.
+  struct Fetched {
+    const Product* product = nullptr;
+    wire::FetchProblem problem = wire::FetchProblem::missing;
+    Duration took{};
+  };
+
+  ExecutorProcess(Cluster& cluster, ExecutorId id);
+
+  Fetched serve(const Process& reader, const BlockId& block);
+  void drain();
+  /// Makes one of its blocks fail its checksum.
+  void damage_a_block();
+  bool draining() const { return draining_; }
+
+  const ExecutorId id;
+  executor::Executor core;
+
+ private:
+  struct Stored {
+    const Product* product = nullptr;
+    bool damaged = false;
+  };
+  struct Worker {
+    std::shared_ptr<const executor::TaskSet> set;
+    std::deque<wire::Task> queued;
+    std::optional<TaskId> running;
+  };
+
+  std::optional<Time> end_turn() override;
+  void start_next_task(executor::Slot slot);
+  void recall(const executor::Effects::Recall& recall);
+  void copy(const executor::Effects::Copy& order);
+
+  Cluster& cluster_;
+  Uplink<DispatcherProcess> dispatcher_;
+  std::map<BlockId, Stored> blocks_;
+  std::map<executor::Slot, Worker> workers_;
+  bool draining_ = false;
+};
+
+/// Blocks are the oracle's, so their contents own nothing.
+inline executor::Content as_content(const Product* product) {
+  return {executor::Content{}, product};
+}
+
+/// Runs a task as a real worker would, by its plan and on what the executors hold right now. Its
+/// metrics say how long it takes.
+executor::Ending run_task(Cluster& cluster, ExecutorProcess& host, const executor::TaskSet& set,
+                          const wire::Task& task);
+
+}  // namespace relight::simulation

@@ -1,0 +1,187 @@
+#include <algorithm>
+
+#include "executor_process.hpp"
+
+namespace relight::simulation {
+namespace {
+
+/// Cached partitions are what fills a disk.
+constexpr std::uint64_t cached_partition_bytes = 10 * MiB;
+
+/// One attempt at a task. After a failed fetch it goes on without effect, and reports that fetch.
+class ModelTask {
+ public:
+  ModelTask(Cluster& cluster, ExecutorProcess& host, const executor::TaskSet& set)
+      : cluster_(cluster), random_(cluster.world.random), host_(host), set_(set) {}
+
+  executor::Ending run(const wire::Task& task) {
+    const wire::NodeT& last = set_.plan.nodes.back();
+    wire::OutcomeT& outcome = ending_.outcome;
+    outcome.task = task.id();
+    if (Behaviour::of(last).broken || (task.attempt() == 0 && random_.one_in(30))) {
+      // What it cached before it threw is kept.
+      Account unused;
+      compute(last, task.partition(), unused);
+      outcome.status = wire::TaskStatus::failed;
+      outcome.error = Behaviour::of(last).broken ? "broken code" : "flaky code";
+    } else if (last.kind == static_cast<std::uint8_t>(NodeKind::shuffle)) {
+      make_block(last, task.partition());
+    } else {
+      make_result(last, task.partition());
+    }
+    if (failed()) outcome.status = wire::TaskStatus::fetch_failed;
+    const Duration work =
+        random_.up_to(cluster_.scenario.task_time * (random_.one_in(25) ? 100 : 1));
+    outcome.metrics = {0, to_micros(fetch_time_ + work), 0, 0, 0, 0};
+    return std::move(ending_);
+  }
+
+ private:
+  /// What the block or result that is being computed has read.
+  struct Account {
+    std::vector<Read> reads;
+    std::vector<const Product*> inputs;
+  };
+
+  bool failed() const { return !ending_.outcome.fetch_failure.empty(); }
+  BlockId block_of(NodeId node, Partition partition) const {
+    return {set_.stage.app, node, partition};
+  }
+
+  const wire::NodeT& planned(NodeId id) const {
+    const auto found = std::ranges::find(set_.plan.nodes, id, &wire::NodeT::id);
+    cluster_.world.expect(found != set_.plan.nodes.end(), "a plan lacks node {}", id);
+    return *found;
+  }
+
+  ExecutorId holder_of(NodeId node, Partition partition) const {
+    const auto found = std::ranges::find(set_.plan.locations, node, &wire::LocationsT::node);
+    const auto place = found == set_.plan.locations.end() ? 0 : found->holders.at(partition);
+    return place == 0 ? 0 : set_.plan.executors.at(place - 1);
+  }
+
+  ExecutorProcess::Fetched fetch(ExecutorId holder, const BlockId& block) {
+    const auto fetched = cluster_.executors.at(holder - 1)->serve(host_, block);
+    fetch_time_ = std::max(fetch_time_, fetched.took);
+    return fetched;
+  }
+
+  void fail(const BlockId& block, ExecutorId holder, wire::FetchProblem problem) {
+    ending_.outcome.fetch_failure.push_back({.block = block, .holder = holder, .problem = problem});
+  }
+
+  Value compute(const wire::NodeT& node, Partition partition, Account& account) {
+    Value value = Value::start(node.id, partition);
+    for (const Edge& edge : node.edges) {
+      const wire::NodeT& parent = planned(edge.parent);
+      if (edge.mapping == Mapping::shuffle) {
+        read_shuffle(parent, value, account);
+        continue;
+      }
+      const auto range = parent_partitions(edge, partition, node.partitions, parent.partitions);
+      for (Partition read = range.begin; read < range.end && !failed(); ++read) {
+        value.fold(parent.cached || parent.cut ? load(parent, read, account)
+                                               : compute(parent, read, account));
+      }
+    }
+    if (Behaviour::of(node).unstable) value.noise = random_.next();
+    return value;
+  }
+
+  void read_shuffle(const wire::NodeT& shuffle, Value& value, Account& account) {
+    Read read{.node = shuffle.id};
+    for (Partition map = 0; map < shuffle.partitions && !failed(); ++map) {
+      const BlockId block = block_of(shuffle.id, map);
+      const ExecutorId holder = holder_of(shuffle.id, map);
+      const auto fetched = holder == 0 ? ExecutorProcess::Fetched{} : fetch(holder, block);
+      if (fetched.product == nullptr) return fail(block, holder, fetched.problem);
+      value.fold(fetched.product->value);
+      read.digest += shuffle_term(map, fetched.product->digest);
+      account.inputs.push_back(fetched.product);
+    }
+    account.reads.push_back(read);
+  }
+
+  Value load(const wire::NodeT& node, Partition partition, Account& account) {
+    const BlockId block = block_of(node.id, partition);
+    if (node.cut) return {cluster_.oracle.exact(block)};
+    const Product*& product = loaded_[block];
+    if (product == nullptr) {
+      const ExecutorId holder = holder_of(node.id, partition);
+      const auto fetched = fetch(holder == 0 ? host_.id : holder, block);
+      product = fetched.product;
+      if (product == nullptr && node.edges.empty() && holder != 0) {
+        fail(block, holder, fetched.problem);
+      } else if (product == nullptr) {
+        product = make_block(node, partition);
+      }
+    }
+    if (failed()) return {};
+    account.reads.push_back({node.id, partition, product->digest});
+    account.inputs.push_back(product);
+    return product->value;
+  }
+
+  const Product* produce(const wire::NodeT& node, Partition partition, std::vector<Read>& reads) {
+    Account account;
+    const Value value = compute(node, partition, account);
+    if (failed()) return nullptr;
+    reads = std::move(account.reads);
+    std::ranges::sort(reads);
+    reads.erase(std::unique(reads.begin(), reads.end()), reads.end());
+    Digest digest = combine(value.exact, value.noise);
+    for (const Read& read : reads) digest = combine(digest, read.digest);
+    return &cluster_.oracle.record({.id = block_of(node.id, partition),
+                                    .value = value,
+                                    .digest = digest,
+                                    .inputs = std::move(account.inputs)});
+  }
+
+  const Product* make_block(const wire::NodeT& node, Partition partition) {
+    wire::BlockInfoT block;
+    const Product* product = produce(node, partition, block.reads);
+    if (product == nullptr) return nullptr;
+    block.id = product->id;
+    block.digest = product->digest;
+    block.bytes = node.cached ? cached_partition_bytes : 100;
+    block.tallies = {Oracle::tally_of(*product)};
+    for (Partition section = 0; section < node.sections; ++section) {
+      block.section_sizes.push_back(combine(product->digest, section) % 26);
+    }
+    ending_.outcome.blocks.push_back(std::move(block));
+    ending_.contents.push_back(as_content(product));
+    return product;
+  }
+
+  void make_result(const wire::NodeT& node, Partition partition) {
+    wire::ResultT result{.partition = partition};
+    const Product* product = produce(node, partition, result.reads);
+    if (product == nullptr) return;
+    result.tallies = {Oracle::tally_of(*product)};
+    if (Behaviour::of(node).large) {
+      result.block_bytes = 100;
+      result.block_digest = product->digest;
+      ending_.contents.push_back(as_content(product));
+    } else {
+      result.bytes = std::to_string(product->number);
+    }
+    ending_.outcome.result.push_back(std::move(result));
+  }
+
+  Cluster& cluster_;
+  Random& random_;
+  ExecutorProcess& host_;
+  const executor::TaskSet& set_;
+  std::map<BlockId, const Product*> loaded_;
+  Duration fetch_time_{};
+  executor::Ending ending_;
+};
+
+}  // namespace
+
+executor::Ending run_task(Cluster& cluster, ExecutorProcess& host, const executor::TaskSet& set,
+                          const wire::Task& task) {
+  return ModelTask{cluster, host, set}.run(task);
+}
+
+}  // namespace relight::simulation

@@ -1,0 +1,133 @@
+#include "program.hpp"
+
+namespace relight::simulation {
+
+Program::Node& Program::add(NodeKind kind, Partition partitions, std::vector<Edge> edges,
+                            Behaviour behaviour, Partition sections) {
+  Node& node = nodes_[++last_id_];
+  node.noisy = behaviour.unstable;
+  for (const Edge& edge : edges) {
+    Node& parent = nodes_.at(edge.parent);
+    ++parent.references;
+    node.noisy |= parent.noisy;
+  }
+  node.definition = {.id = last_id_,
+                     .kind = static_cast<std::uint8_t>(kind),
+                     .partitions = partitions,
+                     .sections = sections,
+                     .edges = std::move(edges),
+                     .code = behaviour.encode(),
+                     .name = behaviour.unstable ? "unstable" : "",
+                     .cached = kind == NodeKind::data && random_.one_in(4)};
+  cluster_.oracle.learn(app_, node.definition);
+  driver_.define(node.definition);
+  return node;
+}
+
+void Program::add_data(Partition partitions, std::vector<Edge> edges) {
+  const Behaviour behaviour{.unstable = cluster_.scenario.unstable_data && random_.one_in(4)};
+  datasets_.push_back(add(NodeKind::data, partitions, std::move(edges), behaviour).definition.id);
+}
+
+void Program::add_wide(std::initializer_list<NodeId> parents) {
+  const Partition sections = any_size();
+  std::vector<Edge> edges;
+  for (const NodeId parent : parents) {
+    const Partition maps = nodes_.at(parent).definition.partitions;
+    edges.push_back(
+        {add(NodeKind::shuffle, maps, {{parent}}, {}, sections).definition.id, Mapping::shuffle});
+  }
+  add_data(sections, edges);
+  for (const Edge& edge : edges) unreference(edge.parent);
+}
+
+void Program::add_dataset() {
+  if (datasets_.empty() || random_.one_in(10)) return add_data(any_size(), {});
+  const wire::NodeT& left = any_dataset().definition;
+  const wire::NodeT& right = any_dataset().definition;
+  const Partition most = 2 * cluster_.scenario.most_partitions;
+  switch (random_.below(8)) {
+    case 0:
+      return add_data(left.partitions, {{left.id}});
+    case 1:
+      return add_data(std::min(left.partitions, right.partitions), {{left.id}, {right.id}});
+    case 2:
+      if (left.partitions + right.partitions > most) break;
+      return add_data(left.partitions + right.partitions,
+                      {{left.id, Mapping::shifted}, {right.id, Mapping::shifted, left.partitions}});
+    case 3:
+      return add_data(any_size(), {{left.id, Mapping::grouped}});
+    case 4:
+      if (left.partitions * right.partitions > most) break;
+      return add_data(
+          left.partitions * right.partitions,
+          {{left.id, Mapping::quotient, right.partitions}, {right.id, Mapping::remainder}});
+    case 5:
+      return add_wide({left.id, right.id});
+    default:
+      break;
+  }
+  add_wide({left.id});
+}
+
+const wire::NodeT& Program::add_result(Behaviour behaviour) {
+  const wire::NodeT& parent = any_dataset().definition;
+  return add(NodeKind::result, parent.partitions, {{parent.id}}, behaviour).definition;
+}
+
+void Program::end_job(NodeId result) {
+  unreference(nodes_.extract(result).mapped().definition.edges[0].parent);
+}
+
+void Program::toggle_cache() {
+  wire::NodeT& node = any_dataset().definition;
+  if (node.cut) return;
+  node.cached = !node.cached;
+  driver_.define(node);
+}
+
+void Program::checkpoint() {
+  Node& node = any_dataset();
+  if (node.noisy || node.definition.partitions == 0) return;
+  const std::vector<Edge> edges = std::exchange(node.definition.edges, {});
+  node.definition.cut = true;
+  node.definition.checkpoint.resize(node.definition.partitions);
+  driver_.define(node.definition);
+  for (const Edge& edge : edges) unreference(edge.parent);
+}
+
+void Program::let_go() {
+  if (datasets_.size() < 2) return;
+  const NodeId dataset = random_.one_of(datasets_);
+  std::erase(datasets_, dataset);
+  unreference(dataset);
+}
+
+void Program::let_go_of_all() {
+  for (const NodeId dataset : std::exchange(datasets_, {})) unreference(dataset);
+}
+
+std::set<NodeId> Program::uncut_nodes() const {
+  std::set<NodeId> ids;
+  for (const auto& [id, node] : nodes_) {
+    if (!node.definition.cut) ids.insert(id);
+  }
+  return ids;
+}
+
+Program::Node& Program::any_dataset() {
+  return nodes_.at(random_.one_in(2) ? datasets_.back() : random_.one_of(datasets_));
+}
+
+Partition Program::any_size() {
+  return random_.one_in(40) ? 0 : random_.between(1, cluster_.scenario.most_partitions);
+}
+
+void Program::unreference(NodeId id) {
+  if (--nodes_.at(id).references > 0) return;
+  const auto released = nodes_.extract(id);
+  driver_.release(id);
+  for (const Edge& edge : released.mapped().definition.edges) unreference(edge.parent);
+}
+
+}  // namespace relight::simulation
