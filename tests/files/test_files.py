@@ -130,9 +130,9 @@ def test_structs_survive_every_format(job, make, out, compression):
 
 
 def test_columns_by_name_and_values_as_people_write_them(job, error_of, make, out):
-    source = make("in", "Active; id; Score; name; age\nTRUE;7;N/A;x; +3\nno;8;1e3 ;y;4.0\n")
+    source = make("in", "Active; id; Score; name; age\nTRUE;7;N/A;x; +3\nno;8;1e5 ;y;4.0\n")
     job("people-csv", source, "text", out, "by-name")
-    assert parts(out) == [b"(x,3,None,true)\n(y,4,1000,false)\n"]
+    assert parts(out) == [b"(x,3,None,true)\n(y,4,100000,false)\n"]
     assert "5 columns into a record of 4" in error_of("people-csv", source, "count", "-")
     source = make("in", "name,years\nx,1\n")
     assert 'no column is named "age"' in error_of("people-csv", source, "count", "-", "by-name")

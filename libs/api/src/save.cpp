@@ -1,13 +1,23 @@
 #include "relight/api/ops/save.hpp"
 
-#include <fmt/core.h>
+#include <fmt/compile.h>
 
 #include "relight/core/error.hpp"
 
 namespace relight::detail {
 
+// std::to_chars is slower, and writes 100000 as 1e+05.
+void Spelling::spell(float value) {
+  size_ = fmt::format_to(text_.data(), FMT_COMPILE("{}"), value) - text_.data();
+}
+
+void Spelling::spell(double value) {
+  size_ = fmt::format_to(text_.data(), FMT_COMPILE("{}"), value) - text_.data();
+}
+
 void save(const Lineage& dataset, Call call, const std::string& directory,
-          const SaveOptions& options, std::string_view extension, PartSaver saver, SaveOrder order) {
+          const SaveOptions& options, std::string_view extension, PartSaver saver,
+          SaveOrder order) {
   io::check_csv_delimiter(order.delimiter);
   io::OutputJob output(directory, options, extension);
   order.ticket = output.ticket();
@@ -18,7 +28,8 @@ void save(const Lineage& dataset, Call call, const std::string& directory,
 
 void check_member_count(Call call, std::size_t members, std::size_t cells) {
   if (members == cells) return;
-  throw Error(fmt::format("{} was given {} members for a record of {} fields", describe(call), members, cells));
+  throw Error(fmt::format("{} was given {} members for a record of {} fields", describe(call),
+                          members, cells));
 }
 
 void throw_row_width(std::size_t fields, std::size_t names) {

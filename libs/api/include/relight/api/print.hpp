@@ -20,6 +20,8 @@ class Spelling {
       text_[size_++] = value;
     } else if constexpr (std::is_enum_v<T>) {
       *this = Spelling(static_cast<std::underlying_type_t<T>>(value));
+    } else if constexpr (std::is_floating_point_v<T>) {
+      spell(value);
     } else {
       size_ = std::to_chars(text_.data(), text_.data() + text_.size(), +value).ptr - text_.data();
     }
@@ -28,6 +30,9 @@ class Spelling {
   operator std::string_view() const { return {text_.data(), size_}; }
 
  private:
+  void spell(float value);
+  void spell(double value);
+
   std::array<char, 48> text_;
   std::size_t size_ = 0;
 };
@@ -108,8 +113,13 @@ std::string object_kind() {
     if constexpr (kind == Kind::array) return parts + "*" + std::to_string(std::tuple_size_v<T>);
     if (kind == Kind::custom) return parts;
     if (kind == Kind::optional) return parts + "?";
-    return (kind == Kind::container ? '[' : kind == Kind::variant ? '<' : '(') + parts +
-           (kind == Kind::container ? ']' : kind == Kind::variant ? '>' : ')');
+    return (kind == Kind::container ? '['
+            : kind == Kind::variant ? '<'
+                                    : '(') +
+           parts +
+           (kind == Kind::container ? ']'
+            : kind == Kind::variant ? '>'
+                                    : ')');
   }
 }
 
