@@ -11,6 +11,7 @@
 #endif
 
 namespace relight::detail {
+namespace {
 
 namespace fibers = boost::context;
 
