@@ -25,6 +25,12 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+if(SKBUILD)  # pip is building a wheel; see pyproject.toml.
+  set(RELIGHT_PYTHONS ${Python_EXECUTABLE})
+  set(RELIGHT_PYTHON_INSTALL_DIR . CACHE STRING "")
+  set(CMAKE_INSTALL_BINDIR ${SKBUILD_SCRIPTS_DIR})
+endif()
+
 include(GNUInstallDirs)
 include(cmake/RelightDependencies.cmake)
 include(cmake/RelightTargets.cmake)

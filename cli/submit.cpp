@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "commands.hpp"
+#include "detached_records.hpp"
 #include "relight/core/error.hpp"
 #include "relight/core/process.hpp"
 
@@ -39,7 +40,13 @@ struct Submission {
   /// As KEY=VALUE.
   std::vector<std::string> settings;
   std::vector<std::string> command;
+  bool detach = false;
+  Target target;
 };
+
+void export_variable(std::string_view setting, const std::string& value) {
+  if (!value.empty()) setenv(variable_name(setting).c_str(), value.c_str(), 1);
+}
 
 /// Puts the settings where the Python package looks for them, in whatever program imports it.
 void export_settings(Submission& submission) {
@@ -54,7 +61,7 @@ void export_settings(Submission& submission) {
     }
     lines += '\n' + setting;
   }
-  if (!lines.empty()) setenv(variable_name("spark-conf").c_str(), lines.c_str(), 1);
+  export_variable("spark-conf", lines);
 }
 
 /// The start of a command that runs a script with `import pyspark` resolving to Relight.
@@ -75,7 +82,10 @@ std::vector<std::string> python_launcher() {
           "relight._submit"};
 }
 
-[[noreturn]] void run_here(std::vector<std::string> command) {
+[[noreturn]] void run_here(const Target& target, std::vector<std::string> command) {
+  export_variable("planner", target.planner);
+  export_variable("key-file", target.key_file);
+  export_variable("connect-timeout", format_duration(target.connect_timeout));
   const std::string program = command.front();
   if (program.ends_with(".py")) {
     if (access(program.c_str(), R_OK) != 0) throw_errno("cannot read " + program);
@@ -98,7 +108,8 @@ void submit(Submission& submission) {
     throw Error(fmt::format("submit has no flag {}; see --help", submission.command.front()));
   }
   export_settings(submission);
-  run_here(submission.command);
+  if (!submission.detach) run_here(submission.target, submission.command);
+  fmt::print("{}\n", submit_detached(submission.target, submission.command));
 }
 
 }  // namespace
@@ -108,6 +119,8 @@ void add_submit(Flags& root) {
   Flags flags = root.command(
       "submit", "Runs PROGRAM [ARG...] as a driver. In a .py file, `import pyspark` gives Relight.",
       [submission] { submit(*submission); });
+  flags.toggle("detach", submission->detach, "Runs it inside the cluster, and prints its id");
+  submission->target.add_flags(flags);
   for (std::size_t i = 0; i < spark_flags.size(); ++i) {
     flags.text(spark_flags[i].name, submission->values[i], spark_flags[i].help);
   }

@@ -17,7 +17,9 @@ from relight.sql import SparkSession
 from harness import finish, wait_until
 
 
-@pytest.mark.parametrize("text", ["plain", "é😀 {0} %s", "nul\0inside", "\ud800", "x" * 200_000], ids=len)
+@pytest.mark.parametrize(
+    "text", ["plain", "é😀 {0} %s", "nul\0inside", "\ud800", "x" * 200_000], ids=len
+)
 def test_the_workers_traceback_arrives(sc, text):
     def deep_inside(_):
         raise KeyError(type("Odd", (), {"__repr__": lambda _: text + "!"})())
@@ -26,7 +28,7 @@ def test_the_workers_traceback_arrives(sc, text):
         sc.range(2).map(deep_inside).cache().count()
     message = str(failure.value)
     assert "in deep_inside" in message
-    assert text[-20:].encode(errors="backslashreplace").decode() + "!" in message
+    assert repr(text[-20:]).strip("'") + "!" in message
     assert "_worker.py" not in message
     assert sc.range(5).sum() == 10
 
@@ -163,6 +165,6 @@ def test_ctrl_c_cancels_the_job_alone(cluster, script, tmp_path):
     assert finish(driver).stdout == "interrupted 45\n"
 
 
-def test_what_tasks_print_reaches_a_replaced_stdout(sc, capsys):
+def test_what_tasks_print_reaches_a_replaced_stderr(sc, capsys):
     sc.parallelize(["héllo"], 1).foreach(print)
-    wait_until(lambda: sc.range(1).count() and "héllo" in capsys.readouterr().out)
+    wait_until(lambda: sc.range(1).count() and "héllo" in capsys.readouterr().err)

@@ -66,7 +66,9 @@ def test_combining_spills(cramped, kind):
 
 def test_one_keys_values_may_exceed_memory(cramped):
     pairs = padded(cramped, lambda n: n if n % 100 == 0 else "hot").partitionBy(1)
-    groups = pairs.groupByKey(1).mapValues(lambda v: (len(v), [*map(int, v)] == sorted(map(int, v))))
+    groups = pairs.groupByKey(1).mapValues(
+        lambda v: (len(v), [*map(int, v)] == sorted(map(int, v)))
+    )
     assert groups.values().countByValue() == {(1, True): COUNT / 100, (COUNT * 0.99, True): 1}
     assert pairs.join(cramped.parallelize([("hot", 1), (100.0, 2)]), 1).count() == COUNT * 0.99 + 1
 

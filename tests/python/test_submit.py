@@ -71,3 +71,43 @@ def test_mistakes_are_named(arguments, cause):
     failed = run("relight", "submit", *arguments, check=False)
     assert failed.returncode != 0
     assert cause in failed.stderr
+
+
+def test_classes_of_main_travel_without_being_repeated(cluster, script):
+    program = script("""
+        import collections, datetime, enum
+        from pyspark import SparkConf, SparkContext
+
+        Point = collections.namedtuple("Point", "x y")
+        Side = enum.Enum("Side", "LEFT RIGHT")
+
+        class Slotted:
+            __slots__ = ("n",)
+
+            def __init__(self, n):
+                self.n = n
+
+        class Zone(datetime.tzinfo):
+            def utcoffset(self, _):
+                return datetime.timedelta(hours=2)
+
+        def build(n):
+            return Point(n, n), Side.LEFT, Slotted(n), datetime.time(3, tzinfo=Zone())
+
+        # Each record would take several KiB if it held its classes.
+        sc = SparkContext(conf=SparkConf().set("spark.driver.maxResultSize", "1m"))
+        for rdd in (sc.range(1000).map(build), sc.parallelize(map(build, range(1000)))):
+            point, side, slotted, time = max(rdd.repartition(3).collect())
+            print(type(point) is Point, side is Side.LEFT, slotted.n, time)
+    """)
+    assert cluster.run("relight", "submit", program).stdout == "True True 999 03:00:00+02:00\n" * 2
+
+
+def test_a_detached_script_keeps_its_settings(cluster, script):
+    program = script("""
+        from pyspark import SparkContext
+        sc = SparkContext()
+        print(sc.appName, sc.range(5).sum())
+    """)
+    driver = cluster.run("relight", "submit", "--detach", "--name", "far", program).stdout.strip()
+    assert cluster.run("relight", "detached", "wait", driver).stdout == "far 10\n"

@@ -103,7 +103,7 @@ void Arena::clear() {
 
 void Arena::add_block(std::size_t least) {
   Block block{nullptr, std::max(least, std::clamp<std::size_t>(heap_bytes_, 4 * KiB, 4 * MiB)),
-              heap_bytes_ > heap_limit_};
+              heap_bytes_ + least > heap_limit_};
   blocks_.reserve(blocks_.size() + 1);
   if (block.in_file) {
     if (!file_) file_ = open_scratch_file(directory_);

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from relight._unsupported import stand_in
-from relight.errors import JobError
+from relight.errors import Error
 
 #: The release of PySpark whose behaviour Relight follows.
 SPARK_VERSION = "4.1.2"
@@ -26,7 +26,7 @@ _COUNTERPARTS = {
 _EXTRAS: dict[str, dict[str, Any]] = {
     "pyspark": {"__version__": SPARK_VERSION},
     "pyspark.version": {"__version__": SPARK_VERSION},
-    "py4j.protocol": {"Py4JError": JobError, "Py4JJavaError": JobError},
+    "py4j.protocol": {"Py4JError": Error, "Py4JJavaError": Error},
 }
 
 

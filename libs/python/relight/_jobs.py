@@ -1,7 +1,6 @@
 """Runs an application's jobs, and keeps what they share: properties, accumulators, classes."""
 
 import pickle
-import sys
 import threading
 import weakref
 from collections.abc import Sequence
@@ -23,13 +22,6 @@ _REMEMBERED_JOBS = 1000
 
 def tags_in(properties: dict[str, str]) -> set[str]:
     return set(properties.get(TAGS, "").split(",")) - {""}
-
-
-def show(text: str, to_stderr: bool) -> None:
-    """The extension passes on what tasks print, and the progress bar."""
-    stream = sys.stderr if to_stderr else sys.stdout
-    stream.write(text)
-    stream.flush()
 
 
 class Job:

@@ -18,6 +18,8 @@ from relight.taskcontext import current_task
 
 _id_of_class: dict[type, bytes] = {}
 _class_of_id: dict[bytes, type] = {}
+#: Types of records that the standard pickler was of no use for.
+_hold_dynamic_code: set[type] = set()
 
 
 class _Thread(threading.local):
@@ -35,6 +37,7 @@ def _register(classes: dict[type, bytes]) -> None:
 def forget_classes() -> None:
     _id_of_class.clear()
     _class_of_id.clear()
+    _hold_dynamic_code.clear()
 
 
 def _shared_class(blob_id: bytes) -> type:
@@ -113,7 +116,21 @@ class _RecordPickler(cloudpickle.CloudPickler):  # type: ignore[misc]
         return super().reducer_override(obj)
 
 
+def _dump_by_name(record: object) -> bytes | None:
+    """With the standard pickler, which is several times faster, unless workers lack a name."""
+    if type(record) not in _hold_dynamic_code and not cloudpickle.list_registry_pickle_by_value():
+        try:
+            if b"__main__" not in (data := pickle.dumps(record, pickle.HIGHEST_PROTOCOL)):
+                return data
+        except (pickle.PicklingError, AttributeError, TypeError):
+            pass
+        _hold_dynamic_code.add(type(record))
+    return None
+
+
 def dump_record(record: object) -> bytes:
+    if data := _dump_by_name(record):
+        return data
     file = io.BytesIO()
     _RecordPickler(file).dump(record)
     return file.getvalue()

@@ -19,7 +19,7 @@ def call_site() -> tuple[str, str]:
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, method = frame.f_back, frame.f_code.co_name
     first, *rest = method.strip("_").split("_")
-    name = first + "".join(word.title() for word in rest)
+    name = first + "".join(word.title() for word in rest).replace("Rdd", "RDD")
     return name, f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 

@@ -46,10 +46,10 @@ def open_session(
     chosen = conf.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
     modules = dict(_compiled("relight", _PACKAGE))
     modules.update(_compiled("cloudpickle", os.path.dirname(cloudpickle.__file__)))
-    # Relight's programs: in a wheel, in the build tree, and below an installation's prefix.
+    # Relight's programs: in the build tree, and below the prefix of an installation or a venv.
     settings.program_directories = [
         os.path.normpath(os.path.join(_PACKAGE, folder))
-        for folder in ("bin", "../../bin", "../../../../bin")
+        for folder in ("../../bin", "../../../../bin")
     ]
     with open(os.memfd_create("modules"), "wb") as bundle:
         bundle.write(marshal.dumps(modules))

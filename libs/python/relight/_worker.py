@@ -8,9 +8,8 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
-from relight import _native, _pickling, accumulators, files
+from relight import _native, _pickling, accumulators, files, taskcontext
 from relight.errors import Error, FatalError
-from relight.taskcontext import TaskContext
 
 _PACKAGE = os.path.dirname(_pickling.unpack.__code__.co_filename) + os.sep
 
@@ -43,10 +42,7 @@ class Runner:
         self, task: _native.Task, node: int, partition: int, output: _native.Output
     ) -> tuple[bytes, bool] | None:
         """Returns what went wrong, if anything did, and whether that is fatal."""
-        context = TaskContext._current
-        if getattr(context, "_task", None) is not task:
-            TaskContext._current = context = TaskContext()
-            context._task, context._properties = task, self._code[node][0][1]
+        taskcontext.enter(task, self._code[node][0][1])
         try:
             steps, write, profiler = self._prepare(node)
             arguments = (task, node, partition, steps, write, output)
@@ -57,7 +53,7 @@ class Runner:
             sys.stdout.flush()
             sys.stderr.flush()
         except BaseException as error:
-            text = _describe(error).encode(errors="backslashreplace")
+            text = _describe(error).replace("\0", "\\x00").encode(errors="backslashreplace")
             return text, isinstance(error, FatalError)
         return None
 

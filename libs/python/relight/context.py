@@ -107,7 +107,7 @@ class SparkContext:
             self._files = AddedFiles(self._jobs)
             self._process = os.getpid()
             SparkContext._active_spark_context = self
-        self._conf.set("spark.app.id", self._jobs.session.app)
+        self._conf.set("spark.app.id", "local-" * (not settings.planner) + self._jobs.session.app)
         atexit.register(self.stop)
         self._replace_interrupt_handler(signal.default_int_handler, self._on_interrupt)
 

@@ -20,11 +20,13 @@ void handle_signals() {
   if (PyErr_CheckSignals() < 0) throw py::error_already_set();
 }
 
-/// Through sys.stdout and sys.stderr, which a notebook replaces with its own.
-void write_to_console(std::string_view text, bool to_stderr) {
+/// Through sys.stderr, which a notebook replaces. As in PySpark, all that tasks print goes there.
+void write_to_console(std::string_view text, bool /*to_stderr*/) {
   const py::gil_scoped_acquire gil;
   try {
-    py::module_::import("relight._jobs").attr("show")(new_text(text), to_stderr);
+    const py::object stream = py::module_::import("sys").attr("stderr");
+    stream.attr("write")(new_text(text));
+    stream.attr("flush")();
   } catch (const py::error_already_set& error) {
     // A closed pipe must not fail a job, and Ctrl-C must not get lost.
     if (error.matches(PyExc_KeyboardInterrupt)) PyErr_SetInterrupt();

@@ -10,6 +10,10 @@ enum class FileFormat { lines, whole_text, whole_binary, records, pickles };
 
 constexpr const char* pickle_content = "pickle";
 
+bool is_read_whole(FileFormat format) {
+  return format == FileFormat::whole_text || format == FileFormat::whole_binary;
+}
+
 /// As Spark prints a resolved path.
 py::object address_of(const std::string& path) {
   return own(PyUnicode_DecodeFSDefault((path.starts_with('/') ? "file:" + path : path).c_str()));
@@ -17,7 +21,10 @@ py::object address_of(const std::string& path) {
 
 std::vector<io::Split> plan_input(const std::string& paths, FileFormat format, std::uint32_t size) {
   const py::gil_scoped_release released;
-  const std::vector<io::FileInfo> files = io::list_inputs(paths);
+  std::vector<io::FileInfo> files = io::list_inputs(paths);
+  if (!is_read_whole(format)) {
+    std::erase_if(files, [](const io::FileInfo& file) { return file.size == 0; });
+  }
   switch (format) {
     case FileFormat::whole_text:
       return io::plan_hadoop_whole_text(files, size);
@@ -39,6 +46,8 @@ std::unique_ptr<io::RecordReader> open_input(io::Split split, FileFormat format,
       return io::read_fixed_records(std::move(split), size);
     case FileFormat::pickles:
       return io::read_object_chunks(std::move(split), pickle_content);
+    case FileFormat::whole_binary:
+      return io::read_stored_files(std::move(split));
     default:
       return io::read_whole_files(std::move(split));
   }
@@ -72,8 +81,8 @@ py::object read_files(const RunningTask& task, std::string_view splits, Partitio
                       FileFormat format, std::uint32_t size, bool as_text) {
   io::Split split = io::decode_split(splits, partition);
   task.get().input_bytes += io::split_bytes(split);
-  const bool whole = format == FileFormat::whole_text || format == FileFormat::whole_binary;
-  return make_iterator<FileRecords>(open_input(std::move(split), format, size), as_text, whole);
+  return make_iterator<FileRecords>(open_input(std::move(split), format, size), as_text,
+                                    is_read_whole(format));
 }
 
 py::object write_text(const RunningTask& task, std::string_view ticket, py::handle records) {

@@ -20,19 +20,13 @@ class PythonValues final : public engine::RunningValues {
   }
 
   void fold(engine::KeyId id, py::object value) {
-    ++folds_;
-    if (id == values_.size()) {
-      values_.push_back(
-          (create_.is_none() ? std::move(value) : call(create_, value)).release().ptr());
-    } else {
-      PyObject* merged = call(merge_, py::handle(values_[id]), value).release().ptr();
-      Py_DECREF(std::exchange(values_[id], merged));
-    }
+    if (id == values_.size() && !create_.is_none()) value = call(create_, value);
+    fold_running(id, std::move(value));
   }
 
   void merge(std::span<const engine::Entry> entries, const engine::KeyId* ids) override {
     fetch_ahead({ids, entries.size()});
-    for (const engine::Entry& entry : entries) fold(*ids++, decoder_.decode(entry.value));
+    for (const engine::Entry& entry : entries) fold_running(*ids++, decoder_.decode(entry.value));
   }
 
   std::size_t encode(engine::KeyId first, std::span<engine::Entry> entries) override {
@@ -63,6 +57,13 @@ class PythonValues final : public engine::RunningValues {
   }
 
  private:
+  void fold_running(engine::KeyId id, py::object value) {
+    ++folds_;
+    if (id == values_.size()) return values_.push_back(value.release().ptr());
+    PyObject* merged = call(merge_, py::handle(values_[id]), value).release().ptr();
+    Py_DECREF(std::exchange(values_[id], merged));
+  }
+
   py::handle create_;
   py::handle merge_;
   std::vector<PyObject*> values_;
@@ -72,6 +73,15 @@ class PythonValues final : public engine::RunningValues {
   Encoder encoder_;
   Decoder decoder_;
   engine::Buffer buffer_;
+};
+
+struct CombiningTable {
+  CombiningTable(worker::Task& task, py::handle create, py::handle merge,
+                 const engine::KeyRules* rules)
+      : values(create, merge), combiner(task, entry_layout, values, rules) {}
+
+  PythonValues values;
+  engine::Combiner combiner;
 };
 
 /// Pairs that wait to be looked up together, which lets the table fetch their slots ahead.
@@ -88,17 +98,15 @@ class PendingPairs {
            !(PyLong_CheckExact(value.ptr()) || PyFloat_CheckExact(value.ptr()) || value.is_none());
   }
 
-  /// Leaves in `keys` only what follows those of the pairs.
-  void fold(engine::Combiner& combiner, PythonValues& running) {
+  void fold_into(CombiningTable& table) {
     for (std::size_t i = 0; i < count_; ++i) {
       entries_[i].key = {keys.data() + ends_[i], ends_[i + 1] - ends_[i]};
     }
-    const engine::KeyId* ids = combiner.locate({entries_.data(), count_});
-    running.fetch_ahead({ids, count_});
-    for (std::size_t i = 0; i < count_; ++i) running.fold(ids[i], std::move(values_[i]));
-    const std::string_view rest = keys.view().substr(ends_[std::exchange(count_, 0)]);
-    if (!rest.empty()) std::memmove(keys.data(), rest.data(), rest.size());
-    keys.truncate(rest.size());
+    const engine::KeyId* ids = table.combiner.locate({entries_.data(), count_});
+    table.values.fetch_ahead({ids, count_});
+    for (std::size_t i = 0; i < count_; ++i) table.values.fold(ids[i], std::move(values_[i]));
+    count_ = 0;
+    keys.clear();
   }
 
  private:
@@ -116,37 +124,35 @@ void PairSink::add_combined(py::handle pairs, py::handle create, py::handle merg
   const auto emit = [this](std::span<const engine::Entry> entries) {
     for (const engine::Entry& entry : entries) add(entry, {});
   };
-  PythonValues running(create, merge_value);
-  PendingPairs pending;
-  std::optional<engine::Combiner> combiner;
-  const auto start = [&](const engine::KeyRules* rules) {
-    combiner.emplace(task_->get(), entry_layout, running, rules).overflow_into(emit);
-  };
-  const auto drain = [&] {
-    pending.fold(*combiner, running);
-    combiner->finish(emit);
+  const auto new_table = [&](const engine::KeyRules* rules) {
+    auto table = std::make_unique<CombiningTable>(task_->get(), create, merge_value, rules);
+    table->combiner.overflow_into(emit);
+    return table;
   };
 
   KeyEncoder encoder(task_->new_origin());
   std::optional<PythonKeyRules> rules;
-  start(nullptr);
+  std::unique_ptr<CombiningTable> table = new_table(nullptr);
+  PendingPairs pending;
   for (const Records input(pairs); py::object record = input.next();) {
     const py::object pair = as_pair(std::move(record));
     if (!encoder.encode(PyTuple_GET_ITEM(pair.ptr(), 0), pending.keys) && !rules) {
-      drain();
-      start(&rules.emplace());
+      const auto exact = std::exchange(table, new_table(&rules.emplace()));
+      exact->combiner.finish(
+          [&](std::span<const engine::Entry> entries) { table->combiner.merge(entries); });
     }
-    if (pending.add(PyTuple_GET_ITEM(pair.ptr(), 1))) pending.fold(*combiner, running);
+    if (pending.add(PyTuple_GET_ITEM(pair.ptr(), 1))) pending.fold_into(*table);
   }
-  drain();
+  pending.fold_into(*table);
+  table->combiner.finish(emit);
 }
 
 py::object merge_entries(const TaskPtr& task, py::handle entries, py::handle merge_combiners) {
   ChunkList chunks(entries_of(entries));
   const PythonKeyRules rules;
-  PythonValues running(Py_None, merge_combiners);
-  engine::Combiner combiner(task->get(), entry_layout, running,
-                            chunks.all_keys(&is_exact) ? nullptr : &rules);
+  CombiningTable table(task->get(), Py_None, merge_combiners,
+                       chunks.all_keys(&is_exact) ? nullptr : &rules);
+  engine::Combiner& combiner = table.combiner;
   engine::read_entries(chunks, entry_layout,
                        [&](std::span<const engine::Entry> batch) { combiner.merge(batch); });
   auto spool = std::make_shared<Spool>(task->get());

@@ -33,6 +33,13 @@ py::object pair_with(py::handle value, py::handle record) {
   return new_pair(hold(record.ptr()), hold(value.ptr()));
 }
 
+/// `(record[0], record[1])`, which is all that PySpark's joins look at.
+py::object first_two(py::handle /*unused*/, py::handle record) {
+  if (is_pair(record)) return hold(record.ptr());
+  py::object key = item_of(record, 0);
+  return new_pair(std::move(key), item_of(record, 1));
+}
+
 class StepStream : public Stream {
  public:
   StepStream(py::handle argument, py::handle records)
@@ -132,6 +139,7 @@ void add_steps(py::handle module) {
       {"key_by", start_step<Mapped<apply_for_key>>, METH_VARARGS},
       {"pick", start_step<Mapped<pick_item>>, METH_VARARGS},
       {"pair_with", start_step<Mapped<pair_with>>, METH_VARARGS},
+      {"first_two", start_step<Mapped<first_two>>, METH_VARARGS},
       {"filter", start_step<Filtered>, METH_VARARGS},
       {"flat_map", start_step<Flattened<false>>, METH_VARARGS},
       {"flat_map_values", start_step<Flattened<true>>, METH_VARARGS},

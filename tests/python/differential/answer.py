@@ -38,7 +38,7 @@ def main():
         for name, question, arguments in questions(Path(folder)):
             if name not in answers:
                 answers[name] = cases.outcome(question, sc, *arguments)
-                output.write_text(json.dumps(answers, indent=0) + "\n")
+                output.write_text(json.dumps(answers, indent=0, sort_keys=True) + "\n")
 
 
 if __name__ == "__main__":

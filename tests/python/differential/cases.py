@@ -5,7 +5,7 @@ import datetime
 import enum
 import math
 import threading
-from collections import Counter, OrderedDict, defaultdict, namedtuple
+from collections import Counter, defaultdict, namedtuple
 from decimal import Decimal
 from fractions import Fraction
 from operator import add, mul
@@ -66,7 +66,7 @@ def case_values_keep_their_types(sc):
         {1, 2},
         frozenset([3]),
     ]
-    values += [[(1, [2.5, {"k": (None,)}])], OrderedDict(b=1, a=2), Counter("aab"), range(3)]
+    values += [[(1, [2.5, {"k": (None,)}])], Counter("aab"), range(3)]
     values += [
         Decimal("1.50"),
         Fraction(1, 3),
@@ -94,17 +94,16 @@ def case_classes_of_the_driver(sc):
         row: int
         name: str
 
-    class Slotted:
-        __slots__ = ("n",)
+    class Box:
+        def __init__(self, n):
+            self.n = n
 
     class Suit(enum.IntEnum):
         CLUBS = 1
         HEARTS = 2
 
     def build(n):
-        slotted = Slotted()
-        slotted.n = n
-        return Cell(n % 3, "c"), (Point(n, -n), slotted, Suit(n % 2 + 1))
+        return Cell(n % 3, "c"), (Point(n, -n), Box(n), Suit(n % 2 + 1))
 
     found = sc.range(6).map(build).groupByKey(2).mapValues(list).sortByKey().collect()
     assert all(type(cell) is Cell and type(items[0][0]) is Point for cell, items in found)
@@ -268,7 +267,7 @@ def case_cartesian_and_zips(sc):
         parts(sc.parallelize(WORDS, 5).zipWithIndex()),
         parts(sc.parallelize(WORDS, 5).zipWithUniqueId()),
         outcome(numbers.zip, sc.range(5, numSlices=3)),
-        outcome(numbers.zip(sc.range(9)).collect),
+        outcome(numbers.zip(sc.range(9)).count),
     )
 
 

@@ -87,7 +87,7 @@ def case_checkpoints(sc, folder):
     reliable.checkpoint()
     local.localCheckpoint()
     before = reliable.isCheckpointed(), reliable.getCheckpointFile(), local.isCheckpointed()
-    answers = reliable.map(str.upper).collect(), local.count()
+    answers = reliable.map(str.upper).collect(), local.collect()
     after = reliable.isCheckpointed(), local.isCheckpointed(), local.isLocallyCheckpointed()
     in_folder = reliable.getCheckpointFile().startswith(sc.getCheckpointDir())
     return before, answers, after, in_folder, reliable.collect(), local.getCheckpointFile()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self
 
 from relight._native import NodeKind, portable_hash
-from relight._plan import Node, Parent
+from relight._plan import Node, Parent, call_site
 from relight._types import Call, Step, T_co
 from relight._unsupported import RDDBarrier, stand_in
 from relight.rdd import (
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 __all__ = ["RDD", "BoundedFloat", "Partitioner", "PipelinedRDD", "RDDBarrier", "portable_hash"]
 
+_KINDS = {"emptyRDD": "EmptyRDD", "parallelize": "ParallelCollectionRDD", "union": "UnionRDD"}
+
 
 class RDD(Generic[T_co]):
     """An immutable collection in partitions, computed when an action needs it.
@@ -39,16 +41,18 @@ class RDD(Generic[T_co]):
     to the variables that they use.
     """
 
-    def __init__(self, jrdd: Node, ctx: SparkContext, jrdd_deserializer: object = None) -> None:
+    def __init__(
+        self, jrdd: Node | None, ctx: SparkContext, jrdd_deserializer: object = None
+    ) -> None:
         self.ctx = ctx
         self.partitioner: Partitioner | None = None
         self.is_cached = False
         self.is_checkpointed = False
         self._own_node: Node | None = jrdd
         self._link: tuple[RDD[Any], Step] | None = None
-        self._partitions = jrdd.partitions
-        self._site = jrdd.site
-        self._id = next(ctx._rdd_ids)
+        self._partitions = jrdd.partitions if jrdd else 0
+        self._site = jrdd.site if jrdd else call_site()
+        self._id: int | None = next(ctx._rdd_ids) if jrdd else None
         self._name: str | None = None
         self._level = StorageLevel.NONE
         self._locally_checkpointed = False
@@ -64,8 +68,8 @@ class RDD(Generic[T_co]):
         keep: bool = False,
     ) -> RDD[Any]:
         """Adds a Step. With `keep`, keys stay in their partitions."""
-        child: RDD[Any] = RDD(Node(self._partitions), self.ctx)
-        child._own_node = None
+        child: RDD[Any] = RDD(None, self.ctx)
+        child._partitions = self._partitions
         child._link = self, (function, arguments, indexed)
         child.partitioner = self.partitioner if keep else None
         return child
@@ -79,7 +83,7 @@ class RDD(Generic[T_co]):
         while rdd._link and not (rdd.is_cached and rdd._own_node):
             rdd, step = rdd._link
             steps.append(step)
-        profiler = None if kind == NodeKind.data else self.ctx._new_profiler(self._id)
+        profiler = None if kind == NodeKind.data else self.ctx._new_profiler(self.id())
         shipment = self.ctx._jobs.new_shipment()
         work = steps[::-1], write, profiler
         return Node(
@@ -115,7 +119,8 @@ class RDD(Generic[T_co]):
 
     def __repr__(self) -> str:
         method, place = self._site
-        return f"{self._name + ' ' if self._name else ''}RDD[{self._id}] at {method} at {place}"
+        kind = _KINDS.get(method, "PythonRDD")
+        return f"{self._name or ''} {kind}[{self.id()}] at {method} at {place}".lstrip()
 
     def __reduce__(self) -> NoReturn:
         raise RuntimeError(
@@ -128,6 +133,8 @@ class RDD(Generic[T_co]):
         return self.ctx
 
     def id(self) -> int:
+        if self._id is None:
+            self._id = next(self.ctx._rdd_ids)
         return self._id
 
     def name(self) -> str | None:

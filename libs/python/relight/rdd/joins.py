@@ -23,7 +23,8 @@ def _read_groups(inputs: list[Iterable[Any]], partition: int) -> Iterator[Any]:
 def _groups(rdds: Sequence[RDD[Any]], count: int | None) -> RDD[Any]:
     """For each key a tuple: the key, then a collection of values for each RDD."""
     partitioner = shuffle.choose_partitioner(rdds, count)
-    sides = [shuffle.entries(rdd, partitioner, shuffle.FOR_GROUPING) for rdd in rdds]
+    pairs = (rdd._then(_native.first_two, None, keep=True) for rdd in rdds)
+    sides = [shuffle.entries(rdd, partitioner, shuffle.FOR_GROUPING) for rdd in pairs]
     parents = [Parent(side._node()) for side in sides]
     node = Node(partitioner.numPartitions, parents, read=(_read_groups, ()))
     result = type(rdds[0])(node, rdds[0].ctx)

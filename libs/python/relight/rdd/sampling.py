@@ -107,8 +107,10 @@ def take_sample(self: RDD[T], withReplacement: bool, num: int, seed: int | None 
     """Exactly `num` records in random order; without replacement, at most all of them."""
     import random
 
-    if not 0 <= num < sys.maxsize // 2:
-        raise ValueError(f"Sample size cannot be {num}")
+    if num < 0:
+        raise ValueError("Sample size cannot be negative")
+    if num > sys.maxsize // 2:
+        raise ValueError(f"Sample size cannot be greater than {sys.maxsize // 2}")
     total = self.count() if num > 0 else 0
     if total == 0:
         return []

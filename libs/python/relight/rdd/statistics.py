@@ -198,7 +198,9 @@ def count_approx_distinct(self: RDD[Any], relativeSD: float = 0.05) -> int:
     ranks = dict(sorted(self._run(_ranks, bits))).values()
     size = 1 << bits
     empty = size - len(ranks)
-    estimate: float = 0.7213 / (1 + 1.079 / size) * size**2 / (empty + sum(0.5**rank for rank in ranks))
+    estimate: float = (
+        0.7213 / (1 + 1.079 / size) * size**2 / (empty + sum(0.5**rank for rank in ranks))
+    )
     if empty and estimate <= 2.5 * size:
         estimate = size * math.log(size / empty)
     return round(estimate)
