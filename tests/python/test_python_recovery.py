@@ -57,6 +57,10 @@ def padded(sc, key):
     return sc.range(COUNT, numSlices=2).map(lambda n: (key(n), f"{n:0{PADDING}}"))
 
 
+def number(text):
+    return int(text[-9:])
+
+
 @pytest.mark.parametrize("kind", [int, float])
 def test_combining_spills(cramped, kind):
     pairs = padded(cramped, lambda n: kind(n % (COUNT - 100)))
@@ -67,7 +71,7 @@ def test_combining_spills(cramped, kind):
 def test_one_keys_values_may_exceed_memory(cramped):
     pairs = padded(cramped, lambda n: n if n % 100 == 0 else "hot").partitionBy(1)
     groups = pairs.groupByKey(1).mapValues(
-        lambda v: (len(v), [*map(int, v)] == sorted(map(int, v)))
+        lambda v: (len(v), [*map(number, v)] == sorted(map(number, v)))
     )
     assert groups.values().countByValue() == {(1, True): COUNT / 100, (COUNT * 0.99, True): 1}
     assert pairs.join(cramped.parallelize([("hot", 1), (100.0, 2)]), 1).count() == COUNT * 0.99 + 1
@@ -76,7 +80,7 @@ def test_one_keys_values_may_exceed_memory(cramped):
 @pytest.mark.parametrize("kind", [int, Fraction])
 def test_sorting_spills_and_stays_stable(cramped, kind):
     pairs = padded(cramped, lambda n: kind(n * 7919 % 1000))
-    order = pairs.sortByKey(False, 1).values().map(int).collect()
+    order = pairs.sortByKey(False, 1).values().map(number).collect()
     assert order == sorted(range(COUNT), key=lambda n: n * 7919 % 1000, reverse=True)
 
 

@@ -81,24 +81,25 @@ def test_classes_of_main_travel_without_being_repeated(cluster, script):
         Point = collections.namedtuple("Point", "x y")
         Side = enum.Enum("Side", "LEFT RIGHT")
 
-        class Slotted:
-            __slots__ = ("n",)
-
+        class Reduced:
             def __init__(self, n):
                 self.n = n
+
+            def __reduce__(self):
+                return Reduced, (self.n,)
 
         class Zone(datetime.tzinfo):
             def utcoffset(self, _):
                 return datetime.timedelta(hours=2)
 
         def build(n):
-            return Point(n, n), Side.LEFT, Slotted(n), datetime.time(3, tzinfo=Zone())
+            return Point(n, n), Side.LEFT, Reduced(n), datetime.time(3, tzinfo=Zone())
 
         # Each record would take several KiB if it held its classes.
         sc = SparkContext(conf=SparkConf().set("spark.driver.maxResultSize", "1m"))
         for rdd in (sc.range(1000).map(build), sc.parallelize(map(build, range(1000)))):
-            point, side, slotted, time = max(rdd.repartition(3).collect())
-            print(type(point) is Point, side is Side.LEFT, slotted.n, time)
+            point, side, reduced, time = max(rdd.repartition(3).collect())
+            print(type(point) is Point, side is Side.LEFT, reduced.n, time)
     """)
     assert cluster.run("relight", "submit", program).stdout == "True True 999 03:00:00+02:00\n" * 2
 

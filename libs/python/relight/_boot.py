@@ -42,7 +42,9 @@ def main() -> int:
             f"the driver runs Python {sys.argv[1]}, but this executor has Python {version} "
             f"({sys.executable}): install the same version, or name it in PYSPARK_PYTHON"
         )
-    sys.meta_path.insert(0, Bundle(os.path.dirname(os.path.abspath(__file__))))
+    folder = os.path.dirname(os.path.abspath(__file__))
+    sys.meta_path.insert(0, Bundle(folder))
+    sys.path[:] = [entry for entry in sys.path if entry != folder]
     # Where executors share the driver's files, they find its modules too, after their own.
     driver_path = os.environ.pop("RELIGHT_DRIVER_PATH").split(os.pathsep)
     sys.path += [entry for entry in driver_path if entry not in sys.path]

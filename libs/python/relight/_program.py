@@ -3,6 +3,7 @@
 import marshal
 import os
 import sys
+import tempfile
 from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
 
@@ -51,7 +52,7 @@ def open_session(
         os.path.normpath(os.path.join(_PACKAGE, folder))
         for folder in ("../../bin", "../../../../bin")
     ]
-    with open(os.memfd_create("modules"), "wb") as bundle:
+    with tempfile.TemporaryFile() as bundle:
         bundle.write(marshal.dumps(modules))
         bundle.flush()
         return _native.Session(

@@ -32,7 +32,7 @@ def main() -> None:
     shipped = system_properties.get("spark.submit.pyFiles", "").split(",")
     roots = [os.path.dirname(path) if path.endswith(".py") else path for path in shipped if path]
     sys.path[:0] = map(os.path.abspath, [os.path.dirname(script), *roots])
-    system_properties.setdefault("spark.app.name", os.path.basename(script))
+    os.environ.setdefault("RELIGHT_APP_NAME", os.path.basename(script))
     _alias.install()
 
     # Unlike runpy, this leaves the script as __main__ for its threads and exit handlers.

@@ -1,5 +1,6 @@
 """Runs tasks. The extension calls a Runner for each, and does all that is done per record."""
 
+import faulthandler
 import gc
 import os
 import pickle
@@ -36,6 +37,8 @@ class Runner:
 
     def __init__(self, code: dict[int, bytes]) -> None:
         self._code = {node: pickle.loads(data) for node, data in code.items() if data}
+        # Not earlier, so that it prints the Python stack before the worker reports the crash.
+        faulthandler.enable(2, all_threads=False)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + 8 * len(code)))
 
     def compute(
@@ -101,6 +104,7 @@ class Runner:
 
 
 def main() -> int:
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     # Records come and go by the million, and seldom form cycles.
     gc.freeze()
     gc.set_threshold(100_000, 20, 20)

@@ -1,6 +1,7 @@
 """Values that reach each executor once."""
 
 import pickle
+import weakref
 from functools import cached_property
 from typing import IO, TYPE_CHECKING, Any, Generic
 
@@ -32,9 +33,15 @@ def _load_in_worker(blob_id: bytes) -> Any:
     return entry[0]
 
 
+#: The driver's, for one that comes back in a result or lies in the value of another.
+_made_here: "weakref.WeakValueDictionary[bytes, Broadcast[Any]]" = weakref.WeakValueDictionary()
+
+
 def _arrive(blob_id: bytes) -> "Broadcast[Any]":
+    if original := _made_here.get(blob_id):
+        return original
     handle: Broadcast[Any] = Broadcast.__new__(Broadcast)
-    handle._blob_id = blob_id
+    handle._blob_id, handle._blobs = blob_id, []
     return handle
 
 
@@ -46,6 +53,7 @@ class Broadcast(Generic[T]):
         blob = sc._jobs.session.share(shipment.pack(value))
         self._blob_id = blob.id
         self._blobs = [blob, *shipment.blobs]
+        _made_here[blob.id] = self
 
     def _held_blobs(self) -> list[_native.Blob]:
         if not self._blobs:

@@ -105,7 +105,7 @@ class Decoder {
 
   py::object take_rare(Tag tag, engine::Reader& reader);
   py::object fill(PyObject* sequence, engine::Reader& reader);
-  py::object take_dict(engine::Reader& reader, bool intern_keys);
+  py::object fill_dict(py::object dict, engine::Reader& reader, bool intern_keys);
   py::object take_class(engine::Reader& reader);
 
   std::vector<Class> classes_;

@@ -58,7 +58,7 @@ py::object Decoder::take_rare(Tag tag, engine::Reader& reader) {
     case Tag::set:
       return own(PySet_New(fill(PyTuple_New(take_count(reader)), reader).ptr()));
     case Tag::dict:
-      return take_dict(reader, false);
+      return fill_dict(own(PyDict_New()), reader, false);
     case Tag::named_tuple: {
       const py::object type = take_class(reader);
       expect_tag(reader, Tag::tuple);
@@ -69,7 +69,8 @@ py::object Decoder::take_rare(Tag tag, engine::Reader& reader) {
       py::object instance = own(PyBaseObject_Type.tp_new(subclass_of(PyBaseObject_Type, type),
                                                          own(PyTuple_New(0)).ptr(), nullptr));
       expect_tag(reader, Tag::dict);
-      checked(PyObject_GenericSetDict(instance.ptr(), take_dict(reader, true).ptr(), nullptr));
+      // Python 3.13 would go on reading the instance's own dict if that were replaced.
+      fill_dict(own(PyObject_GenericGetDict(instance.ptr(), nullptr)), reader, true);
       return instance;
     }
     case Tag::pickle:
@@ -92,8 +93,7 @@ py::object Decoder::fill(PyObject* sequence, engine::Reader& reader) {
   return result;
 }
 
-py::object Decoder::take_dict(engine::Reader& reader, bool intern_keys) {
-  py::object dict = own(PyDict_New());
+py::object Decoder::fill_dict(py::object dict, engine::Reader& reader, bool intern_keys) {
   for (Py_ssize_t left = take_count(reader); left > 0; --left) {
     py::object key = decode(reader);
     if (intern_keys && PyUnicode_CheckExact(key.ptr())) PyUnicode_InternInPlace(&key.ptr());
