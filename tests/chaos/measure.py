@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Measures, under default settings, how long failures stall a job, and whether services leak.
+"""Measures how long failures stall a job, and whether services leak.
 
 Usage: tests/chaos/measure.py failover [REPEATS] | soak [DRIVERS [JOBS]]
 """
@@ -97,12 +97,12 @@ def footprint(rig):
 
 
 def soak(drivers=200, jobs=500):
-    """Four drivers at a time. Every other job has a shuffle."""
+    """Two drivers at a time. Every other job has a shuffle."""
     with running_rig(replicas=1, executors=2) as rig:
-        for done in range(4, drivers + 1, 4):
-            for job in [rig.job("small", jobs) for _ in range(4)]:
+        for done in range(2, drivers + 1, 2):
+            for job in [rig.job("small", jobs) for _ in range(2)]:
                 job.finish(timeout=600)
-            if done % 40 == 0:
+            if done % 20 == 0:
                 time.sleep(1)
                 print(f"{done * jobs} jobs: {footprint(rig)}", flush=True)
 

@@ -36,6 +36,7 @@ class Rig:
             "RELIGHT_REDIS": f"redis://:{os.urandom(16).hex()}@{self.address('redis')}",
             "RELIGHT_PLANNER": ",".join(map(self.address, self.named("planner"))),
             "RELIGHT_DISPATCHER": ",".join(map(self.address, self.named("dispatcher"))),
+            "RELIGHT_SLOTS": "1",
             "RELIGHT_CONNECT_TIMEOUT": "60s",
         } | (env or {})
 
@@ -63,7 +64,7 @@ class Rig:
             return ["redis-server", "--bind", ip, "--requirepass", password, *storage]
         command = [BIN / f"relight-{role_of(name)}", "--listen", self.address(name)]
         if role_of(name) == "executor":
-            command += ["--slots", 1, "--dir", folder]
+            command += ["--dir", folder]
         return [*command, "--http", f"{ip}:{HTTP_PORT}"]
 
     def start(self, *names):

@@ -31,7 +31,7 @@ class Saboteur:
         victim = self.random.choice([name for name in self.rig.names if name not in self.broken])
         print(f"{time.strftime('%X')} {fault.__name__} {victim}")
         self.repairs.append(fault(victim))
-        # Some pauses end before anyone has noticed, some after the lease, some after the heartbeats.
+        # Some pauses end unnoticed, some outlast the lease, and some the heartbeats too.
         time.sleep(self.random.choice([0.02, 0.1, 0.3, 0.3, 1, 1, 2.5, 5]))
         if len(self.repairs) == 3 or self.random.random() < 0.6:
             self.repair()
