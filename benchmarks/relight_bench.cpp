@@ -132,7 +132,8 @@ Result join(const Bench& bench) {
 }
 
 Result pagerank(const Bench& bench) {
-  const auto links = read_pairs<2>(bench, "edges").group_by_key().cache();
+  const auto links =
+      read_pairs<2>(bench, "edges").group_by_key(bench.ctx.default_parallelism()).cache();
   auto ranks = links.map_values([](const auto&) { return 1.0; });
   for (int i = 0; i < iterations; ++i) {
     ranks = links.join(ranks)
@@ -141,7 +142,7 @@ Result pagerank(const Bench& bench) {
                   const double share = rank / static_cast<double>(targets.size());
                   for (const int target : targets) emit(target, share);
                 })
-                .reduce_by_key(std::plus<>{})
+                .reduce_by_key(std::plus<>{}, links.partitioner())
                 .map_values([](double received) { return 0.15 + 0.85 * received; });
   }
   const auto [nodes, squares] =
@@ -164,13 +165,23 @@ Point parse_point(std::string_view line) {
 }
 
 int nearest(const Point& point, const Centres& centres) {
-  std::array<double, clusters> distances{};
-  for (std::size_t d = 0; d < dimensions; ++d) {
-    for (std::size_t c = 0; c < clusters; ++c) {
-      distances[c] += (point[d] - centres[d][c]) * (point[d] - centres[d][c]);
+  std::array<double, clusters> distances;
+  for (std::size_t c = 0; c < clusters; ++c) {
+    double sum = 0;
+#pragma GCC unroll 8
+    for (std::size_t d = 0; d < dimensions; ++d) {
+      sum += (point[d] - centres[d][c]) * (point[d] - centres[d][c]);
     }
+    distances[c] = sum;
   }
-  return static_cast<int>(std::min_element(distances.begin(), distances.end()) - distances.begin());
+  int best = 0;
+  double least = distances[0];
+#pragma GCC unroll 16
+  for (int c = 1; c < std::ssize(distances); ++c) {
+    best = distances[c] < least ? c : best;
+    least = std::min(least, distances[c]);
+  }
+  return best;
 }
 
 Result kmeans(const Bench& bench) {

@@ -102,7 +102,7 @@ client::PartitionResult run_locally(const Action& action) {
   const LocalNodes nodes = local_nodes(action);
   const worker::Stage stage = local_stage(nodes);
   LocalTask task(nodes, partition);
-  StageRunner runner(stage);
+  StageRunner runner(stage, false);
   try {
     runner.compute(task, stage.last(), partition, task);
   } catch (const std::exception& error) {

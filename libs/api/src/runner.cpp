@@ -6,6 +6,7 @@
 #include "relight/api/keyed.hpp"
 #include "relight/api/shared.hpp"
 #include "relight/core/error.hpp"
+#include "relight/core/units.hpp"
 
 namespace relight::detail {
 namespace {
@@ -62,6 +63,7 @@ class TaskScope {
 void StageRunner::compute(worker::Task& task, const worker::Node& node, Partition partition,
                           worker::Output& output) {
   const TaskScope scope(task);
+  if (in_worker_) engine::keep_freed_memory(std::min(task.memory_budget() / 6, 96 * MiB));
   Step(stage_, task, node, partition, &output).run(nullptr);
 }
 
@@ -75,7 +77,7 @@ std::vector<Tally> StageRunner::take_tallies() {
 
 int serve_tasks() {
   return worker::serve(
-      [](const worker::Stage& stage) { return std::make_unique<StageRunner>(stage); });
+      [](const worker::Stage& stage) { return std::make_unique<StageRunner>(stage, true); });
 }
 
 void Step::run(const void* sink) {

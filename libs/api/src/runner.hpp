@@ -10,7 +10,7 @@ inline bool main_is_wrapped = false;
 /// Runs the code of C++ nodes.
 class StageRunner final : public worker::Runner {
  public:
-  explicit StageRunner(const worker::Stage& stage) : stage_(stage) {}
+  StageRunner(const worker::Stage& stage, bool in_worker) : stage_(stage), in_worker_(in_worker) {}
 
   void compute(worker::Task& task, const worker::Node& node, Partition partition,
                worker::Output& output) override;
@@ -18,6 +18,7 @@ class StageRunner final : public worker::Runner {
 
  private:
   const worker::Stage& stage_;
+  bool in_worker_;
 };
 
 /// The whole life of a worker process. Returns its exit status.

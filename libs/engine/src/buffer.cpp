@@ -38,22 +38,74 @@ void* map_aligned(std::size_t bytes) {
   return wide + before;
 }
 
+/// Blocks that were freed lately. The system would have to clear new ones, which takes longer than
+/// most tables take to fill them.
+class SpareBlocks {
+ public:
+  SpareBlocks() = default;
+  SpareBlocks(const SpareBlocks&) = delete;
+  SpareBlocks& operator=(const SpareBlocks&) = delete;
+  ~SpareBlocks() { keep_at_most(0); }
+
+  /// The smallest one of `least` to `most` bytes, or an empty one.
+  std::span<char> take(std::size_t least, std::size_t most) {
+    auto best = blocks_.end();
+    for (auto block = blocks_.begin(); block != blocks_.end(); ++block) {
+      if (block->size() < least || block->size() > most) continue;
+      if (best == blocks_.end() || block->size() < best->size()) best = block;
+    }
+    if (best == blocks_.end()) return {};
+    const std::span<char> taken = *best;
+    blocks_.erase(best);
+    bytes_ -= taken.size();
+    return taken;
+  }
+
+  void give(std::span<char> block) {
+    if (block.size() > limit_ / 2) return void(munmap(block.data(), block.size()));
+    blocks_.push_back(block);
+    bytes_ += block.size();
+    keep_at_most(limit_);
+  }
+
+  void keep_at_most(std::size_t limit) {
+    for (limit_ = limit; bytes_ > limit; blocks_.erase(blocks_.begin())) {
+      munmap(blocks_.front().data(), blocks_.front().size());
+      bytes_ -= blocks_.front().size();
+    }
+  }
+
+ private:
+  std::vector<std::span<char>> blocks_;
+  std::size_t bytes_ = 0;
+  std::size_t limit_ = 0;
+};
+
+thread_local SpareBlocks spare_blocks;
+
+void* take_spare(std::size_t bytes) {
+  return spare_blocks.take(in_huge_pages(bytes), in_huge_pages(bytes)).data();
+}
+
 }  // namespace
 
+void keep_freed_memory(std::size_t most) { spare_blocks.keep_at_most(most); }
+
 void* allocate(std::size_t bytes) {
-  return bytes < least_mapped ? checked(std::malloc(bytes)) : map_aligned(bytes);
+  if (bytes < least_mapped) return checked(std::malloc(bytes));
+  void* const spare = take_spare(bytes);
+  return spare != nullptr ? spare : map_aligned(bytes);
 }
 
 void* allocate_zeroed(std::size_t bytes) {
-  return bytes < least_mapped ? checked(std::calloc(bytes, 1)) : map_aligned(bytes);
+  if (bytes < least_mapped) return checked(std::calloc(bytes, 1));
+  void* const spare = take_spare(bytes);
+  return spare != nullptr ? std::memset(spare, 0, bytes) : map_aligned(bytes);
 }
 
 void deallocate(void* block, std::size_t bytes) noexcept {
-  if (bytes < least_mapped) {
-    std::free(block);
-  } else {
-    munmap(block, in_huge_pages(bytes));
-  }
+  if (bytes < least_mapped) return std::free(block);
+  spare_blocks.give({static_cast<char*>(block), in_huge_pages(bytes)});
 }
 
 Buffer Buffer::zeroed(std::size_t size) {
@@ -65,9 +117,13 @@ Buffer Buffer::zeroed(std::size_t size) {
 
 void Buffer::grow(std::size_t least) {
   std::size_t capacity = std::max({least, 2 * capacity_, std::size_t{48}});
-  if (capacity >= least_mapped) capacity = in_huge_pages(capacity);
-  void* block = allocate(capacity);
-  if (capacity_ >= least_mapped) {
+  std::span<char> spare;
+  if (capacity >= least_mapped) {
+    spare = spare_blocks.take(least, 16 * capacity);
+    capacity = spare.empty() ? in_huge_pages(capacity) : spare.size();
+  }
+  void* const block = spare.empty() ? allocate(capacity) : spare.data();
+  if (capacity_ >= least_mapped && spare.empty()) {
     checked(
         mremap(data_, in_huge_pages(capacity_), capacity, MREMAP_MAYMOVE | MREMAP_FIXED, block));
   } else if (data_ != nullptr) {

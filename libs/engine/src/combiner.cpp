@@ -18,7 +18,7 @@ const KeyId* Combiner::locate(std::span<const Entry> entries) {
     overflow_ ? drain(*overflow_) : spill();
   }
   if (ids_.size() < entries.size()) ids_.resize(entries.size());
-  table_.intern(entries, ids_.data());
+  table_.intern(entries, ids_.data(), values_.array());
   return ids_.data();
 }
 

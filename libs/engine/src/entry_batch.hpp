@@ -12,8 +12,9 @@ class EntryBatch {
   explicit EntryBatch(EntrySink sink) : sink_(sink) {}
 
   /// Its bytes must stay valid until it is flushed.
-  void add(const Entry& entry) {
-    entries_[size_++] = entry;
+  void add(Entry entry) {
+    entries_[size_++] = {{entry.key.data(), entry.key.size()},
+                         {entry.value.data(), entry.value.size()}};
     bytes_ += entry.key.size() + entry.value.size();
     if (size_ == batch_entries || bytes_ >= worker::Output::chunk_bytes) flush();
   }

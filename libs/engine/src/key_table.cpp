@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 namespace relight::engine {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 constexpr std::size_t inline_bytes = 11;
 constexpr std::uint32_t long_mark = 0xffU << 24;
 /// How many slots are fetched ahead of their use.
-constexpr std::size_t lookahead = 64;
+constexpr std::size_t lookahead = 32;
 
 struct InlineMask {
   std::uint64_t low;
@@ -25,6 +26,17 @@ constexpr auto inline_masks = [] {
   return masks;
 }();
 
+/// A table that fits the cache is kept emptier, since collisions are then its main cost.
+std::size_t slots_for(std::size_t keys) {
+  return std::max(2 * keys, std::min<std::size_t>(4 * keys, 1 << 14));
+}
+
+void fetch(ById array, KeyId id) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(array.first) +
+                                                   id * array.stride),
+                     1);
+}
+
 }  // namespace
 
 /// A short key is its bytes, zeros, and its size plus one in the last byte of `high`. Any other has
@@ -34,76 +46,128 @@ struct KeyTable::Slot {
   std::uint32_t high;
   KeyId id;
 
-  static Slot of(std::string_view key, const KeyRules* rules) {
-    if (rules != nullptr) return {mix(rules->hash(key)), long_mark, 0};
-    if (key.size() > inline_bytes) return {hash_bytes(key), long_mark, 0};
+  static constexpr std::uint32_t size_mark(std::size_t size) {
+    return static_cast<std::uint32_t>(size + 1) << 24;
+  }
+
+  void set(std::string_view key, const KeyRules* rules) {
+    if (rules != nullptr || key.size() > inline_bytes) [[unlikely]] {
+      low = rules != nullptr ? rules->hash(key) : hash_bytes(key);
+      high = long_mark;
+      return;
+    }
     char padded[12];
     const char* bytes = key.data();
     if (!can_read_past(key, sizeof padded)) [[unlikely]] {
       std::fill(copy_bytes(padded, key), std::end(padded), 0);
       bytes = padded;
     }
-    Slot slot{};
-    std::memcpy(&slot.low, bytes, 8);
-    std::memcpy(&slot.high, bytes + 8, 4);
-    const InlineMask& mask = inline_masks[key.size()];
-    slot.low &= mask.low;
-    slot.high = (slot.high & mask.high) | static_cast<std::uint32_t>(key.size() + 1) << 24;
-    return slot;
+    std::uint64_t first = 0;
+    std::uint32_t rest = 0;
+    std::memcpy(&first, bytes, 8);
+    std::memcpy(&rest, bytes + 8, 4);
+    low = first & inline_masks[key.size()].low;
+    high = (rest & inline_masks[key.size()].high) | size_mark(key.size());
   }
 
-  std::size_t home(unsigned bits) const {
-    const __uint128_t product =
-        static_cast<__uint128_t>(low + high * 0xd6e8feb86659fd93) * 0x9e3779b97f4a7c15;
-    const auto folded = static_cast<std::uint64_t>(product >> 64 ^ product);
-    return folded * 0xbf58476d1ce4e5b9 >> (64 - bits);
+  /// Only its high bits are good.
+  std::uint64_t hash() const {
+    const std::uint64_t spread = low * 0x9e3779b97f4a7c15 + high;
+    return (spread ^ spread >> 32) * 0xbf58476d1ce4e5b9;
   }
 };
 
-void KeyTable::intern(std::span<const Entry> entries, KeyId* ids) {
-  for (; !entries.empty(); ids += lookahead) {
-    const std::size_t count = std::min(entries.size(), lookahead);
-    while (must_grow(count)) grow();
-    Slot* const slots = slots_.array<Slot>().data();
-    const unsigned bits = slot_bits_;
-    const KeyRules* const rules = rules_;
-    const std::size_t last = (std::size_t{1} << bits) - 1;
+void KeyTable::intern(std::span<const Entry> entries, KeyId* ids, ById next_used) {
+  // Fetching an address that is not mapped would cost a walk of the page tables each time.
+  if (next_used.first == nullptr) next_used = {ids, 0};
+  if (integer_bytes_ > 0) {
+    const std::size_t done = integer_bytes_ == 4
+                                 ? intern_indexed<std::uint32_t>(entries, ids, next_used)
+                                 : intern_indexed<std::uint64_t>(entries, ids, next_used);
+    entries = entries.subspan(done);
+    ids += done;
+  }
+  if (entries.empty()) return;
+  if (lacks_slots(entries.size())) rebuild(entries);
+  integer_bytes_ > 0 ? intern(entries, ids, next_used) : intern_hashed(entries, ids, next_used);
+}
 
-    Slot probes[lookahead];
-    for (std::size_t i = 0; i < count; ++i) {
-      Slot probe = Slot::of(entries[i].key, rules);
-      probe.id = static_cast<KeyId>(probe.home(bits));
-      __builtin_prefetch(&slots[probe.id]);
-      probes[i] = probe;
-    }
-    for (std::size_t i = 0; i < count; ++i) {
-      const Slot& probe = probes[i];
-      for (std::size_t at = probe.id;; at = (at + 1) & last) {
-        Slot& slot = slots[at];
-        if (((slot.low ^ probe.low) | (slot.high ^ probe.high)) == 0) [[likely]] {
-          if (probe.high == long_mark && !is_long_key(slot.id, entries[i].key)) continue;
-        } else if (slot.high == 0) {
-          add(slot, probe, entries[i].key);
-        } else {
-          continue;
-        }
+template <class Integer>
+std::size_t KeyTable::intern_indexed(std::span<const Entry> entries, KeyId* ids, ById next_used) {
+  const std::span<KeyId> index = index_.array<KeyId>();
+  std::size_t count = 0;
+  for (; count < entries.size() && entries[count].key.size() == sizeof(Integer); ++count) {
+    Integer number = 0;
+    std::memcpy(&number, entries[count].key.data(), sizeof number);
+    if (number >= index.size()) break;
+    __builtin_prefetch(&index[number]);
+    ids[count] = static_cast<KeyId>(number);
+  }
+
+  // Whether a key is new is hard to predict, so each is stored as if it were.
+  const std::size_t stored_bytes = keys_.size();
+  Slot* const stored = keys_.extend_array<Slot>(count) - size_;
+  KeyId size = size_;
+  for (std::size_t i = 0; i < count; ++i) {
+    const KeyId number = ids[i];
+    const KeyId known = index[number];
+    const KeyId is_new = known == 0 ? 1 : 0;
+    stored[size] = {number, Slot::size_mark(sizeof(Integer)), 0};
+    size += is_new;
+    index[number] = known | (size & -is_new);
+    ids[i] = index[number] - 1;
+    fetch(next_used, ids[i]);
+  }
+  keys_.truncate(stored_bytes + (size - size_) * sizeof(Slot));
+  size_ = size;
+  return count;
+}
+
+void KeyTable::intern_hashed(std::span<const Entry> entries, KeyId* ids, ById next_used) {
+  Slot* const slots = slots_.array<Slot>().data();
+  const std::size_t last = slots_.size() / sizeof(Slot) - 1;
+  const int shift = std::countl_zero(last);
+  const KeyRules* const rules = rules_;
+
+  // Each probe's `id` is the slot at which its search starts.
+  Slot probes[lookahead];
+  const auto prepare = [&](std::size_t i) {
+    Slot& probe = probes[i % lookahead];
+    probe.set(entries[i].key, rules);
+    probe.id = static_cast<KeyId>(probe.hash() >> shift);
+    __builtin_prefetch(&slots[probe.id]);
+  };
+  for (std::size_t i = 0; i < std::min(entries.size(), lookahead); ++i) prepare(i);
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const Slot& probe = probes[i % lookahead];
+    for (std::size_t at = probe.id;; at = (at + 1) & last) {
+      Slot& slot = slots[at];
+      if (((slot.low ^ probe.low) | (slot.high ^ probe.high)) == 0) [[likely]] {
+        if (probe.high == long_mark && !is_long_key(slot.id, entries[i].key)) continue;
         ids[i] = slot.id;
-        break;
+      } else if (slot.high == 0) {
+        ids[i] = add(probe, entries[i].key);
+        slot = {probe.low, probe.high, ids[i]};
+      } else {
+        continue;
       }
+      break;
     }
-    entries = entries.subspan(count);
+    fetch(next_used, ids[i]);
+    if (i + lookahead < entries.size()) prepare(i + lookahead);
   }
 }
 
-void KeyTable::add(Slot& slot, const Slot& probe, std::string_view key) {
-  slot = {probe.low, probe.high, size_++};
+inline KeyId KeyTable::add(const Slot& probe, std::string_view key) {
   Slot& stored = *keys_.extend_array<Slot>(1);
-  stored = slot;
-  if (probe.high != long_mark) return;
-  check_record_size(key.size());
-  stored.low = long_keys_.size();
-  stored.id = static_cast<KeyId>(key.size());
-  long_keys_.append(key);
+  stored = probe;
+  if (probe.high == long_mark) {
+    check_record_size(key.size());
+    stored.low = long_keys_.size();
+    stored.id = static_cast<KeyId>(key.size());
+    long_keys_.append(key);
+  }
+  return size_++;
 }
 
 std::string_view KeyTable::key(KeyId id) const {
@@ -116,26 +180,62 @@ bool KeyTable::is_long_key(KeyId id, std::string_view other) const {
   return key(id) == other || (rules_ != nullptr && rules_->equal(key(id), other));
 }
 
-bool KeyTable::must_grow(std::size_t more) const {
-  // A table that fits the cache is kept emptier, since collisions are then its main cost.
-  return (size_ + more) * (slot_bits_ < 14 ? 4 : 2) > slots_.size() / sizeof(Slot);
+bool KeyTable::lacks_slots(std::size_t more) const {
+  return slots_for(size_ + more) > slots_.size() / sizeof(Slot);
 }
 
-void KeyTable::grow() {
-  slot_bits_ = std::max(slot_bits_ + (slot_bits_ < 16 ? 2 : 1), 6U);
-  const Buffer old = std::exchange(slots_, Buffer::zeroed(sizeof(Slot) << slot_bits_));
+std::size_t KeyTable::index_length(std::span<const Entry> coming) const {
+  const std::size_t width = coming.front().key.size();
+  if (rules_ != nullptr || (width != 4 && width != 8)) return 0;
+  const std::uint64_t most = std::min(1024 + 16 * (size_ + coming.size()), std::size_t{1} << 31);
+  std::uint64_t highest = 0;
+  const auto fits = [&](std::string_view key) {
+    std::uint64_t number = 0;
+    if (key.size() == width) copy_bytes(reinterpret_cast<char*>(&number), key);
+    highest = std::max(highest, number);
+    return key.size() == width && number < most;
+  };
+  for (const Entry& entry : coming) {
+    if (!fits(entry.key)) return 0;
+  }
+  for (KeyId id = 0; id < size_; ++id) {
+    if (!fits(key(id))) return 0;
+  }
+  return highest + 1 + highest / 2;
+}
+
+void KeyTable::rebuild(std::span<const Entry> coming) {
+  const bool was_indexed = integer_bytes_ > 0;
+  const std::size_t length = index_length(coming);
+  const std::span<const Slot> keys = keys_.array<Slot>();
+  const Buffer old = std::move(slots_);
+  index_ = {};
+  integer_bytes_ = length > 0 ? coming.front().key.size() : 0;
+  if (length > 0) {
+    index_ = Buffer::zeroed(length * sizeof(KeyId));
+    for (KeyId id = 0; id < size_; ++id) index_.array<KeyId>()[keys[id].low] = id + 1;
+    return;
+  }
+
+  slots_ = Buffer::zeroed(std::bit_ceil(slots_for(size_ + coming.size())) * sizeof(Slot));
   const std::span<Slot> slots = slots_.array<Slot>();
-  // Homes are the high bits of a hash, so this writes almost in sequence.
-  for (const Slot& slot : old.array<Slot>()) {
-    if (slot.high == 0) continue;
-    std::size_t at = slot.home(slot_bits_);
+  const auto place = [&, shift = std::countl_zero(slots.size() - 1)](const Slot& slot) {
+    std::size_t at = slot.hash() >> shift;
     while (slots[at].high != 0) at = (at + 1) & (slots.size() - 1);
     slots[at] = slot;
+  };
+  for (KeyId id = 0; was_indexed && id < size_; ++id) place({keys[id].low, keys[id].high, id});
+  // Places are the high bits of a hash, so this writes almost in sequence.
+  for (const Slot& slot : old.array<Slot>()) {
+    if (slot.high != 0) place(slot);
   }
 }
 
 std::size_t KeyTable::bytes(std::size_t more) const {
-  return slots_.size() * (must_grow(more) ? 3 : 1) + keys_.size() + long_keys_.size();
+  // An array may have to become slots at any time, and slots are copied as they double.
+  const std::size_t slots = std::bit_ceil(slots_for(size_ + more)) * sizeof(Slot);
+  return std::max(slots, index_.size()) + (lacks_slots(more) ? slots_.size() : 0) + keys_.size() +
+         long_keys_.size();
 }
 
 }  // namespace relight::engine

@@ -6,28 +6,30 @@ namespace relight::engine {
 
 ShuffleWriter::ShuffleWriter(const worker::Task& task, worker::Output& output, Partition sections,
                              Layout layout)
-    : output_(output),
-      layout_(layout),
-      limit_(memory_share(task) / 3),
-      // Short of a power of two, so that the entry which fills a chunk seldom doubles its buffer.
-      chunk_bytes_(worker::Output::chunk_bytes * 11 / 16),
-      buffers_(sections) {}
+    : output_(output), layout_(layout), limit_(memory_share(task) / 3), buffers_(sections) {}
 
 void ShuffleWriter::write(std::span<const Entry> entries, const Partition* sections) {
-  for (const Entry& entry : entries) write(*sections++, entry);
+  const Layout layout = layout_;
+  for (const Entry& entry : entries) append(*sections++, entry, layout);
 }
 
 void ShuffleWriter::write_hashed(std::span<const Entry> entries) {
   const auto count = static_cast<Partition>(buffers_.size());
-  for (const Entry& entry : entries) write(section_of(hash_key(entry.key), count), entry);
+  const Layout layout = layout_;
+  for (const Entry& entry : entries) append(section_of(hash_key(entry.key), count), entry, layout);
 }
 
-void ShuffleWriter::make_room(Partition section) {
+void ShuffleWriter::make_room(Partition section, std::size_t size) {
+  check_record_size(size);
+  if (held_ > limit_) finish();
   Buffer& buffer = buffers_[section];
-  check_record_size(buffer.size() - std::min(buffer.size(), chunk_bytes_));
-  if (held_ > limit_) return finish();
-  output_.write(section, buffer.view());
-  buffer.clear();
+  if (2 * buffer.size() > worker::Output::chunk_bytes) {
+    output_.write(section, buffer.view());
+    buffer.clear();
+  }
+  held_ -= buffer.capacity();
+  buffer.reserve(buffer.size() + size);
+  held_ += buffer.capacity();
 }
 
 void ShuffleWriter::finish() {

@@ -22,7 +22,9 @@ class BareTask final : public worker::Task {
   TaskId id() const override { return 1; }
   Partition partition() const override { return 0; }
   std::uint32_t attempt() const override { return 0; }
-  std::unique_ptr<worker::Input> read_shuffle(const worker::Node&, Partition) override { return {}; }
+  std::unique_ptr<worker::Input> read_shuffle(const worker::Node&, Partition) override {
+    return {};
+  }
   std::unique_ptr<worker::Input> load(const worker::Node&, Partition) override { return {}; }
   std::string_view blob(const BlobId&) override { return {}; }
   std::string blob_path(const BlobId&) override { return {}; }
@@ -148,7 +150,8 @@ TEST_P(WithBudget, SorterIsStable) {
   feed(rows, [&](std::span<const Entry> entries) { writer.write_hashed(entries); });
   writer.finish();
   Rows result;
-  sort_entries(task, *shuffle.read(0), {}, OrderOf<std::string, Ascending>({}, true), append_to(result));
+  sort_entries(task, *shuffle.read(0), {}, OrderOf<std::string, Ascending>({}, true),
+               append_to(result));
   Rows expected = rows;
   std::stable_sort(expected.begin(), expected.end(),
                    [](const auto& a, const auto& b) { return a.first < b.first; });
@@ -164,6 +167,28 @@ TEST(Combiner, FollowsTheCallersRulesInOrderOfAppearance) {
             (Rows{{"bee", "13"}, {"ant", "2"}}));
 }
 
+TEST(KeyTable, KeepsItsIdsAsIntegersTurnSparseAndDense) {
+  std::mt19937 random(1);
+  for (const std::size_t width : {4, 8}) {
+    Rows rows;
+    for (const std::uint64_t range : {10, 3000, 90'000, 90'000, 200'000, 1 << 30, 10}) {
+      for (int i = 0; i < 4000; ++i) {
+        rows.emplace_back(to_bytes(std::uint64_t{random() % range}).substr(0, width), "");
+      }
+    }
+    KeyTable table;
+    std::map<std::string_view, KeyId> expected;
+    feed(rows, [&](std::span<const Entry> entries) {
+      std::vector<KeyId> ids(entries.size());
+      table.intern(entries, ids.data());
+      for (std::size_t i = 0; i < ids.size(); ++i) {
+        ASSERT_EQ(ids[i], expected.try_emplace(entries[i].key, expected.size()).first->second);
+        ASSERT_EQ(table.key(ids[i]), entries[i].key);
+      }
+    });
+  }
+}
+
 TEST(RangeRouter, AgreesWithASearchOfItsBounds) {
   const OrderOf<std::string, Ascending> order({}, true);
   std::vector<WeightedKey> sample;
@@ -173,12 +198,16 @@ TEST(RangeRouter, AgreesWithASearchOfItsBounds) {
     ASSERT_LT(bounds.size(), partitions);
     const RangeRouter router(bounds, order);
     for (const auto& [key, value] : random_rows(2)) {
-      ASSERT_EQ(router.section(key), std::lower_bound(bounds.begin(), bounds.end(), key) - bounds.begin());
+      ASSERT_EQ(router.section(key),
+                std::lower_bound(bounds.begin(), bounds.end(), key) - bounds.begin());
     }
   }
 }
 
 TEST(Memory, KeepsItsBytesAsItGrowsOntoHugePagesAndDisk) {
+  keep_freed_memory(16 * MiB);
+  std::fill_n(Buffer().extend(4 * MiB), 4 * MiB, 1);
+  EXPECT_EQ(Buffer::zeroed(4 * MiB).view().find(1), std::string_view::npos);
   Buffer buffer;
   Arena arena(MiB, testing::TempDir());
   std::string expected;

@@ -39,7 +39,6 @@ class Running final : public engine::RunningValues {
   template <class Value, class Create, class Fold>
   void fold(std::size_t count, const engine::KeyId* ids, Value value, Create& create, Fold& fold) {
     for (std::size_t i = 0; i < count; ++i) {
-      if (i + 16 < count) __builtin_prefetch(values_.data() + ids[i + 16], 1);
       auto&& next = value(i);
       if constexpr (has_heap) unmeasured_ += 2 * engine::encoded_size(next) + 32;
       if (ids[i] < values_.size()) [[likely]] {
@@ -77,6 +76,8 @@ class Running final : public engine::RunningValues {
     }
     return own + measured_ + unmeasured_;
   }
+
+  engine::ById array() const override { return {values_.data(), sizeof(values_[0])}; }
 
   void clear() override {
     decltype(values_)().swap(values_);

@@ -48,9 +48,10 @@ class EntryMaker {
       engine::Entry* const entries = entries_.data();
       std::size_t count = 0;
       for (std::size_t bytes = 0; count < records.size() && bytes < worker::Output::chunk_bytes;) {
-        const engine::Entry entry = make(records[count], scratch_);
-        bytes += entry.key.size() + entry.value.size();
-        entries[count++] = entry;
+        // Made in place: copying it whole just after storing its parts would stall.
+        const auto* entry = new (entries + count) engine::Entry(make(records[count], scratch_));
+        bytes += entry->key.size() + entry->value.size();
+        ++count;
       }
       sink(std::span<const engine::Entry>(entries, count), records.first(count));
       scratch_.clear();

@@ -139,6 +139,15 @@ inline std::int64_t short_decimal(std::string_view text) {
   return static_cast<std::int64_t>((digits * 10000 + (digits >> 32)) & 0xffffffff);
 }
 
+template <class Number>
+[[gnu::noinline]] Number parse_any(std::string_view text) {
+  Number number{};
+  const char* const end = text.data() + text.size();
+  const auto [stop, problem] = std::from_chars(text.data(), end, number);
+  if (problem != std::errc{} || stop != end) throw_not_a_number(text, problem);
+  return number;
+}
+
 }  // namespace relight::detail
 
 namespace relight {
@@ -169,17 +178,13 @@ std::array<std::string_view, count> split(std::string_view line, char separator)
 
 /// The decimal number that all of `text` spells. Throws a FatalError that quotes it otherwise.
 template <class Number>
-Number parse(std::string_view text) {
+inline Number parse(std::string_view text) {
   if constexpr (sizeof(Number) >= 4) {
     const std::int64_t whole = detail::short_decimal(text);
     if (whole >= 0) [[likely]]
       return static_cast<Number>(whole);
   }
-  Number number{};
-  const char* const end = text.data() + text.size();
-  const auto [stop, problem] = std::from_chars(text.data(), end, number);
-  if (problem != std::errc{} || stop != end) detail::throw_not_a_number(text, problem);
-  return number;
+  return detail::parse_any<Number>(text);
 }
 
 }  // namespace relight

@@ -11,14 +11,16 @@
 
 #include "relight/core/file.hpp"
 
-/// Memory for tables and batches. Large blocks lie on huge pages, and go back to the system when
-/// they are freed.
+/// Memory for tables and batches. Large blocks lie on huge pages.
 namespace relight::engine {
 
 void* allocate(std::size_t bytes);
 void* allocate_zeroed(std::size_t bytes);
 /// `bytes` is what the block was allocated with.
 void deallocate(void* block, std::size_t bytes) noexcept;
+
+/// Lets this thread hold on to that much of the large blocks it frees, to use them again.
+void keep_freed_memory(std::size_t most);
 
 template <class T>
 struct Allocator {
@@ -85,6 +87,9 @@ class Buffer {
     return data_ + std::exchange(size_, size_ + size);
   }
   void append(std::string_view bytes) { copy_bytes(extend(bytes.size()), bytes); }
+  void reserve(std::size_t size) {
+    if (size > capacity_) grow(size);
+  }
   /// Keeps the memory.
   void clear() { size_ = 0; }
   /// Keeps the first `size` bytes.

@@ -23,6 +23,8 @@ class RunningValues {
   /// Roughly the heap that they take. The same input must give the same answers.
   virtual std::size_t bytes() = 0;
   virtual void clear() = 0;
+  /// Where they are, if in an array.
+  virtual ById array() const { return {}; }
 };
 
 /// Folds the values of each key into one, in the order they came, within memory_share().

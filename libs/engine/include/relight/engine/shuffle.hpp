@@ -13,14 +13,7 @@ class ShuffleWriter {
   ShuffleWriter(const worker::Task& task, worker::Output& output, Partition sections,
                 Layout layout);
 
-  void write(Partition section, const Entry& entry) {
-    Buffer& buffer = buffers_[section];
-    const std::size_t before = buffer.capacity();
-    append_entry(buffer, entry, layout_);
-    held_ += buffer.capacity() - before;
-    if (buffer.size() >= chunk_bytes_ || held_ > limit_) [[unlikely]]
-      make_room(section);
-  }
+  void write(Partition section, const Entry& entry) { append(section, entry, layout_); }
   /// Each to the section at the same place in `sections`.
   void write(std::span<const Entry> entries, const Partition* sections);
   /// Each to the section of its key's hash_key().
@@ -30,12 +23,19 @@ class ShuffleWriter {
   void finish();
 
  private:
-  void make_room(Partition section);
+  void append(Partition section, const Entry& entry, Layout layout) {
+    Buffer& buffer = buffers_[section];
+    const std::size_t size =
+        framed_size(entry.key, layout.key) + framed_size(entry.value, layout.value);
+    if (size > buffer.capacity() - buffer.size()) [[unlikely]]
+      make_room(section, size);
+    put_field(put_field(buffer.extend(size), entry.key, layout.key), entry.value, layout.value);
+  }
+  void make_room(Partition section, std::size_t size);
 
   worker::Output& output_;
   Layout layout_;
   std::size_t limit_;
-  std::size_t chunk_bytes_;
   std::size_t held_ = 0;
   std::vector<Buffer> buffers_;
 };
