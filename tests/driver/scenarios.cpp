@@ -40,6 +40,13 @@ void named(Context& ctx, const Arguments& arguments) {
   std::cout << sum << ' ' << computed.value() << '\n';
 }
 
+void same_name(Context& ctx, const Arguments& arguments) {
+  const auto first = ctx.range(0, 10, 2).checkpoint(arguments.at(0));
+  const auto second = first.map([](std::int64_t n) { return 2 * n; }).checkpoint(arguments.at(0));
+  std::cout << second.sum() << ' ';
+  std::cout << first.sum() << '\n';
+}
+
 /// Prints a sum of random numbers before and after a pause.
 void random_twice(Context& ctx, const Arguments& arguments) {
   const auto drawn = ctx.range(0, std::stoll(arguments.at(1)), 4).map([](std::int64_t) {
@@ -109,9 +116,13 @@ void threads(Context& ctx, const Arguments& /*arguments*/) {
 
 int main(int argc, char** argv) {
   const std::map<std::string, std::function<void(Context&, const Arguments&)>> scenarios{
-      {"named", named},           {"random-twice", random_twice},
-      {"round-trip", round_trip}, {"checkpoint-loop", checkpoint_loop},
-      {"gated", gated},           {"threads", threads}};
+      {"named", named},
+      {"same-name", same_name},
+      {"random-twice", random_twice},
+      {"round-trip", round_trip},
+      {"checkpoint-loop", checkpoint_loop},
+      {"gated", gated},
+      {"threads", threads}};
   Context ctx;
   scenarios.at(argv[1])(ctx, Arguments(argv + 2, argv + argc));
 }

@@ -66,6 +66,19 @@ def test_damaged_file_is_computed_again(cluster, numbers, tmp_path, damage):
     assert len(list(tmp_path.glob("kept/*"))) == 1
 
 
+def test_replaced_checkpoint_lasts_while_its_dataset_does(cluster, tmp_path):
+    env = {"RELIGHT_CHECKPOINT_DIR": str(tmp_path)}
+    assert cluster.run(PROGRAM, "same-name", tmp_path, env=env).stdout == "90 45\n"
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_concurrent_runs_all_succeed(cluster, numbers, tmp_path):
+    env = {"RELIGHT_CHECKPOINT_DIR": str(tmp_path / "kept")}
+    runs = [cluster.start(PROGRAM, "named", numbers, numbers, 1, env=env) for _ in range(4)]
+    assert [finish(one).stdout.split()[0] for one in runs] == ["4950"] * 4
+    assert cluster.run(PROGRAM, "named", numbers, numbers, 1, env=env).stdout == "4950 0\n"
+
+
 def test_embedded_cluster_resumes_from_the_directory(numbers, tmp_path):
     env = {"RELIGHT_CHECKPOINT_DIR": str(tmp_path / "kept")}
     outputs = [run(PROGRAM, "named", "../x y", numbers, 1, env=env).stdout for _ in range(2)]

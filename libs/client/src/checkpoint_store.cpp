@@ -65,8 +65,9 @@ std::optional<Checkpoint> CheckpointStore::load(const std::string& name, Digest 
   std::optional<wire::CheckpointT> head = find_head(name);
   if (!head) return std::nullopt;
   if (head->format_version > format_version) {
-    throw Error(fmt::format("checkpoint '{}' has format version {}, and this release reads up to {}",
-                            name, head->format_version, format_version));
+    throw Error(
+        fmt::format("checkpoint '{}' has format version {}, and this release reads up to {}", name,
+                    head->format_version, format_version));
   }
   if (head->fingerprint != fingerprint) {
     log::warn("checkpoint '{}' is of other code, arguments or input; computing it again", name);
@@ -75,14 +76,18 @@ std::optional<Checkpoint> CheckpointStore::load(const std::string& name, Digest 
   const std::optional<std::string> body = read_body(*head);
   if (!body || blob_id_of(*body) != head->body) {
     log::warn("checkpoint '{}' is damaged; computing it again", name);
+    remove(name);
     return std::nullopt;
   }
   return Checkpoint{std::move(*head), wire::decode_table<wire::CheckpointBodyT>(*body)};
 }
 
-void CheckpointStore::save(const Checkpoint& checkpoint) {
+std::string CheckpointStore::save(const Checkpoint& checkpoint) {
   const std::string& name = checkpoint.head.name;
   const std::optional<wire::CheckpointT> replaced = find_head(name);
+  if (replaced && replaced->fingerprint == checkpoint.head.fingerprint) {
+    return checkpoint.head.directory;
+  }
   const std::string body = wire::encode_table(checkpoint.body);
   const std::string head = encode_head(checkpoint.head, body);
   store_.put(named_key(name), head, body);
@@ -90,7 +95,7 @@ void CheckpointStore::save(const Checkpoint& checkpoint) {
     io::write_bytes(checkpoint.head.directory + "/manifest", body);
     io::write_bytes(mirror_path(name), head);
   }
-  if (replaced) remove_checkpoint_files(replaced->directory);
+  return replaced ? replaced->directory : "";
 }
 
 void CheckpointStore::save_unnamed(const Checkpoint& checkpoint, const NodeKey& node) {
@@ -111,10 +116,11 @@ std::vector<wire::CheckpointT> CheckpointStore::list() {
 }
 
 bool CheckpointStore::remove(const std::string& name) {
-  const auto entry = store_.find(named_key(name));
-  if (!entry) return false;
-  store_.remove(entry->name);
-  if (const auto head = decode_head(entry->value)) remove_checkpoint_files(head->directory);
+  const std::optional<wire::CheckpointT> head = find_head(name);
+  if (!head && !store_.find(named_key(name))) return false;
+  store_.remove(named_key(name));
+  if (!mirror_.empty()) io::file_system(mirror_).remove_all(mirror_path(name));
+  if (head) remove_checkpoint_files(head->directory);
   return true;
 }
 

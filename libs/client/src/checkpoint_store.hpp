@@ -24,11 +24,12 @@ class CheckpointStore {
   CheckpointStore(std::string planner, const bus::NetworkOptions& options, Duration patience,
                   Interrupt interrupt = {}, std::string mirror = {});
 
-  /// Nothing if there is none of that name and fingerprint, or if its manifest is damaged. Throws
-  /// if a later release wrote it.
+  /// Nothing if there is none of that name and fingerprint, or if its manifest is damaged, in which
+  /// case it is removed. Throws if a later release wrote it.
   std::optional<Checkpoint> load(const std::string& name, Digest fingerprint);
-  /// Replaces the checkpoint of the same name, and removes that one's files.
-  void save(const Checkpoint& checkpoint);
+  /// Replaces the checkpoint of the same name, unless a concurrent run has just saved the very
+  /// same. Returns the folder that no name refers to any more: the older one's, or its own.
+  std::string save(const Checkpoint& checkpoint);
 
   /// An unnamed checkpoint is filed under its node, and goes with its application at the latest.
   void save_unnamed(const Checkpoint& checkpoint, const NodeKey& node);

@@ -1,6 +1,7 @@
 #include "checkpoints.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 #include <utility>
 
@@ -86,7 +87,8 @@ Digest Checkpoints::fingerprint(const NodePtr& node) const {
 
 bool Checkpoints::reuse(const NodePtr& node, const JobSpec& cause, CheckpointStore& store) {
   const std::string name = checkpoint_name(node);
-  std::optional<Checkpoint> found = name.empty() ? std::nullopt : store.load(name, fingerprint(node));
+  std::optional<Checkpoint> found =
+      name.empty() ? std::nullopt : store.load(name, fingerprint(node));
   if (!found) return false;
   LineageNode::Stored stored = adopt(std::move(*found));
 
@@ -102,9 +104,11 @@ bool Checkpoints::reuse(const NodePtr& node, const JobSpec& cause, CheckpointSto
       throw;
     } catch (const JobError& error) {
       log::warn("checkpoint '{}' is damaged; computing it again ({})", name, error.what());
+      store.remove(name);
       return false;
     }
   }
+  stored.lease = hold(node, stored.directory, true);
   lineage_node(node).cut(std::move(stored));
   return true;
 }
@@ -119,16 +123,12 @@ void Checkpoints::write(const NodePtr& node, const JobSpec& cause, CheckpointSto
     remove_checkpoint_files(folder);
     throw;
   }
-  std::shared_ptr<void> lease;
-  if (checkpoint.head.name.empty()) {
-    lease = std::make_shared<char>();
-    {
-      const std::scoped_lock lock{mutex_};
-      unnamed_.push_back({node->id(), folder, lease});
-    }
-    store.save_unnamed(checkpoint, {app_.id, node->id()});
+  const bool named = !checkpoint.head.name.empty();
+  std::shared_ptr<void> lease = hold(node, folder, named);
+  if (named) {
+    discard(store.save(checkpoint));
   } else {
-    store.save(checkpoint);
+    store.save_unnamed(checkpoint, {app_.id, node->id()});
   }
   LineageNode::Stored stored = adopt(std::move(checkpoint));
   stored.lease = std::move(lease);
@@ -183,25 +183,45 @@ LineageNode::Stored Checkpoints::adopt(Checkpoint checkpoint) const {
   return stored;
 }
 
+std::shared_ptr<void> Checkpoints::hold(const NodePtr& node, const std::string& folder,
+                                        bool named) {
+  const auto lease = std::make_shared<char>();
+  const std::scoped_lock lock{mutex_};
+  held_.push_back({node->id(), folder, named, lease});
+  return lease;
+}
+
+void Checkpoints::discard(const std::string& folder) {
+  if (folder.empty()) return;
+  const std::scoped_lock lock{mutex_};
+  bool held = false;
+  for (Held& checkpoint : held_) {
+    if (checkpoint.directory != folder) continue;
+    checkpoint.named = false;
+    held = true;
+  }
+  if (!held) remove_checkpoint_files(folder);
+}
+
 void Checkpoints::remove_unneeded(CheckpointStore& store) {
-  std::vector<Unnamed> unneeded;
+  std::vector<Held> unneeded;
   {
     const std::scoped_lock lock{mutex_};
     const auto expired =
-        std::ranges::partition(unnamed_, [](const Unnamed& one) { return !one.lease.expired(); });
-    unneeded.assign(expired.begin(), expired.end());
-    unnamed_.erase(expired.begin(), expired.end());
+        std::ranges::partition(held_, [](const Held& one) { return !one.lease.expired(); });
+    std::ranges::remove_copy_if(expired, std::back_inserter(unneeded), &Held::named);
+    held_.erase(expired.begin(), expired.end());
   }
-  for (const Unnamed& checkpoint : unneeded) {
-    remove_checkpoint_files(checkpoint.directory);
+  for (const Held& checkpoint : unneeded) {
+    discard(checkpoint.directory);
     store.remove_unnamed({app_.id, checkpoint.node});
   }
 }
 
 void Checkpoints::remove_unnamed_files() {
   const std::scoped_lock lock{mutex_};
-  for (const Unnamed& checkpoint : std::exchange(unnamed_, {})) {
-    remove_checkpoint_files(checkpoint.directory);
+  for (const Held& checkpoint : std::exchange(held_, {})) {
+    if (!checkpoint.named) remove_checkpoint_files(checkpoint.directory);
   }
 }
 

@@ -37,10 +37,12 @@ class Checkpoints {
   void remove_unnamed_files();
 
  private:
-  /// An unnamed checkpoint, which is needed for as long as its node holds the lease.
-  struct Unnamed {
+  /// A checkpoint that is in use for as long as its node holds the lease.
+  struct Held {
     NodeId node;
     std::string directory;
+    /// Whether a name keeps it beyond that.
+    bool named;
     std::weak_ptr<void> lease;
   };
 
@@ -54,6 +56,9 @@ class Checkpoints {
   std::vector<std::string> run(const NodePtr& node, wire::Builtin builtin, std::string code,
                                const JobSpec& cause, Driver::ResultLimit limit);
   LineageNode::Stored adopt(Checkpoint checkpoint) const;
+  std::shared_ptr<void> hold(const NodePtr& node, const std::string& folder, bool named);
+  /// Removes a folder that has lost its name, once this application has no use for it.
+  void discard(const std::string& folder);
   void remove_unneeded(CheckpointStore& store);
 
   const Application app_;
@@ -63,7 +68,7 @@ class Checkpoints {
   std::mutex mutex_;
   std::string directory_;
   std::vector<std::weak_ptr<Node>> wanted_;
-  std::vector<Unnamed> unnamed_;
+  std::vector<Held> held_;
 };
 
 }  // namespace relight::client

@@ -116,7 +116,10 @@ void Connection::check_absence() {
   const std::scoped_lock lock{mutex_};
   problem_ = link_->problem();
   refused_ = link_->refused();
-  if (refused_ || Clock::now() - absent_since_ > options_.reconnect_timeout) {
+  // Only a first join gives up on a refusal: behind a proxy, a planner that restarts looks the
+  // same.
+  if (refused_) news_.notify_all();
+  if (Clock::now() - absent_since_ > options_.reconnect_timeout) {
     for (const NodeId job : driver_.running_jobs()) {
       driver_.stop_job(
           job, wire::JobState::failed,

@@ -6,6 +6,8 @@
 #include <mutex>
 #include <utility>
 
+#include <unistd.h>
+
 #include "checkpoints.hpp"
 #include "embedded_cluster.hpp"
 #include "jobs.hpp"
@@ -119,6 +121,12 @@ class ClusterSession final : public Session {
 
  private:
   void shut_down() {
+    if (getpid() != owner_) {
+      // A forked child shares the connection's descriptors with its parent, so it must never close
+      // it.
+      static_cast<void>(new std::shared_ptr<Connection>(connection_));
+      return;
+    }
     std::call_once(stopped_, [this] {
       connection_->close();
       checkpoints_->remove_unnamed_files();
@@ -126,6 +134,7 @@ class ClusterSession final : public Session {
     });
   }
 
+  const pid_t owner_ = getpid();
   Settings settings_;
   const AppId app_ = random_id();
   const std::shared_ptr<BlobShelf> blobs_ = std::make_shared<BlobShelf>();
