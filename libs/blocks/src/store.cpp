@@ -61,7 +61,7 @@ class InFile : public Stored {
 /// A nameless file that several blocks share. It is mapped once, at its full capacity.
 class Store::Segment {
  public:
-  static constexpr std::uint64_t usual_capacity = 64 * MiB;
+  static constexpr std::uint64_t usual_capacity = 8 * MiB;
 
   Segment(const std::string& path, std::uint64_t capacity)
       : file_(open_file(path, O_RDWR | O_CREAT | O_EXCL)), capacity_(capacity) {

@@ -115,8 +115,6 @@ class Recorder::Writer {
     wake_.notify_one();
   }
 
-  void set_epoch(Epoch epoch) { epoch_ = epoch; }
-
   std::uint64_t queued_bytes() const {
     const std::lock_guard lock(mutex_);
     return queue_.bytes() + sending_bytes_;
@@ -256,7 +254,7 @@ class Recorder::Writer {
   const std::string prefix_;
   const Handlers handlers_;
   const std::uint64_t max_bytes_;
-  std::atomic<Epoch> epoch_;
+  const Epoch epoch_;
 
   mutable std::mutex mutex_;
   std::condition_variable wake_;
@@ -282,7 +280,6 @@ Recorder::~Recorder() = default;
 
 void Recorder::write(std::vector<Write> writes) { writer_->write(std::move(writes)); }
 void Recorder::rewrite(std::vector<Write> records) { writer_->rewrite(std::move(records)); }
-void Recorder::set_epoch(Epoch epoch) { writer_->set_epoch(epoch); }
 std::uint64_t Recorder::queued_bytes() const { return writer_->queued_bytes(); }
 
 }  // namespace relight::state

@@ -18,7 +18,7 @@ local verb, shelf, name, generation, number, app, value, settled = unpack(ARGV)
 local prefix, found, nobody = KEYS[1], {}, '0000000000000000'
 local heads, claims = prefix .. 'heads:' .. shelf, prefix .. 'claims:' .. shelf
 local parts = prefix .. 'parts:' .. generation
-local unfinished_seconds, claim_seconds = 3600, 8
+local unfinished_seconds, claim_seconds = 60, 8
 
 local function head_of(shelf, name)
   local head = redis.call('HGET', prefix .. 'heads:' .. shelf, name)

@@ -27,6 +27,7 @@ void BlobCache::get(Request request) {
     // A copy, since the original may be rebuilt while workers run it.
     const std::string draft = path_of(blob) + ".draft";
     if (copy_if_size_is(blob.size, request.origin, draft)) adopt(blob, draft);
+    unlink(draft.c_str());
   }
   if (held_.contains(blob)) {
     grant(request);

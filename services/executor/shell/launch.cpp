@@ -13,14 +13,16 @@ namespace {
 
 std::string with_folder(std::string text, const std::string& folder) {
   constexpr std::string_view mark = "{app}";
-  for (auto at = text.find(mark); at != std::string::npos; at = text.find(mark, at + folder.size())) {
+  for (auto at = text.find(mark); at != std::string::npos;
+       at = text.find(mark, at + folder.size())) {
     text.replace(at, mark.size(), folder);
   }
   return text;
 }
 
 bool is_secret(std::string_view variable) {
-  constexpr std::array prefixes{"RELIGHT_KEY", "RELIGHT_REDIS", "REDIS_PASSWORD=", "REDISCLI_AUTH="};
+  constexpr std::array prefixes{"RELIGHT_KEY", "RELIGHT_REDIS",
+                                "REDIS_PASSWORD=", "REDISCLI_AUTH="};
   return std::ranges::any_of(prefixes, [&](const char* one) { return variable.starts_with(one); });
 }
 
@@ -85,7 +87,7 @@ Child Launch::start(std::vector<int> descriptors) const {
       failures += std::string{"; "} + error.what();
     }
   }
-  throw FatalError("the executor has nothing to run the program with" + failures);
+  throw Error("the executor has nothing to run the program with" + failures);
 }
 
 void install(AppId app, std::string_view program, const std::string& path, BlobCache& blobs,

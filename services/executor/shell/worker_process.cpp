@@ -259,7 +259,7 @@ void WorkerProcess::stop(TaskStatus status, const std::string& error) {
 
 void WorkerProcess::stop_broken(const std::string& fault) {
   if (ready_) return stop(TaskStatus::failed, "the worker was stopped over " + fault);
-  stop(TaskStatus::fatal, "the program cannot run on the executor: " + fault);
+  stop(TaskStatus::failed, "the program cannot run on the executor: " + fault);
 }
 
 void WorkerProcess::on_exit() {
@@ -284,7 +284,7 @@ void WorkerProcess::on_exit() {
     error += " after printing:\n" + printed;
   }
   error += readable_trace(mailbox_.crash_report());
-  abandon_batch(cannot_load ? TaskStatus::fatal : TaskStatus::failed, error, !has_finished_a_task_);
+  abandon_batch(TaskStatus::failed, error, !has_finished_a_task_);
 }
 
 void WorkerProcess::abandon_batch(TaskStatus status, const std::string& error,

@@ -45,8 +45,6 @@ class Recorder {
   void write(std::vector<Write> writes);
   /// Replaces every record in Redis.
   void rewrite(std::vector<Write> records);
-  /// For a leader whose epoch has risen within its term.
-  void set_epoch(Epoch epoch);
 
   std::uint64_t queued_bytes() const;
 
