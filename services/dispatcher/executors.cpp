@@ -20,7 +20,6 @@ void check_hello(const wire::ExecutorHelloT& hello) {
 
 void take_over_tasks(State& state, Executor& executor, const wire::RunningTasksT& running) {
   Stage& stage = make_stage(state, running.stage);
-  stage.app->executors.try_emplace(executor.session, false);
   for (const wire::Task& task : running.tasks) {
     // The executor is alive, so what looked like its loss was no fault of this task.
     if (const auto found = stage.troubles.find(task.partition()); found != stage.troubles.end()) {

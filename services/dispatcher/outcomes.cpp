@@ -63,7 +63,9 @@ void on_success(State& state, const Attempt& attempt, const wire::OutcomeT& outc
   verdict.succeeded.push_back(outcome.partition);
   verdict.success_time += time_of(outcome);
   stage.troubles.erase(outcome.partition);
-  if (!outcome.result.empty() && !attempt.stopped && state.planner != 0) {
+  // Otherwise the inventory that is to come says whether the executor has kept the result.
+  const bool inventoried = state.planner != 0 && attempt.executor->inventory_round == 0;
+  if (!outcome.result.empty() && !attempt.stopped && inventoried) {
     stage.keepers.insert(attempt.executor->session);
   }
   if (!stage.set) return;

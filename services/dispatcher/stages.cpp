@@ -257,6 +257,9 @@ void end_app(State& state, AppId id) {
   const auto found = state.apps.find(id);
   if (found == state.apps.end()) return;
   App& app = found->second;
+  for (const auto& [node, stage] : app.stages) {
+    for (const Attempt& task : stage.attempts) app.executors.try_emplace(task.executor->session);
+  }
   for (const auto& [session, started] : std::exchange(app.executors, {})) {
     send(state, *find_session(state, session), wire::EndAppT{.app = id});
   }
@@ -281,9 +284,6 @@ void forget_orders(State& state) {
     stage->keepers = {};
     stage->claimed = false;
     stage->unclaimed_since.reset();
-    for (const Attempt& attempt : stage->attempts) {
-      stage->app->executors.try_emplace(attempt.executor->session);
-    }
     tidy(state, *stage);
   }
   std::erase_if(state.apps, [](const auto& entry) { return entry.second.unused(); });

@@ -103,7 +103,9 @@ void DriverProcess::judge(NodeId node, const Job& job) {
     return world.expect(job.cancelled, "job {} of {} was cancelled by no one", node, name);
   }
   if (ended.state == wire::JobState::failed) {
-    if (job.behaviour.broken && ended.error.ends_with("broken code")) return;
+    // Broken code may also take too long before it throws.
+    const bool overran = ended.error.find("deadline") != std::string::npos;
+    if (job.behaviour.broken && (overran || ended.error.ends_with("broken code"))) return;
     ++cluster_.jobs_worn_out;
     // Random data that cannot be stored has no one version that two tasks could read.
     if (cluster_.scenario.tight_disk && cluster_.scenario.unstable_data) return;

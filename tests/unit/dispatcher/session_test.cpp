@@ -51,6 +51,23 @@ TEST_F(Sessions, TasksThatNoPlannerAsksForAreKilled) {
   EXPECT_TRUE(is_killed(1));
 }
 
+TEST_F(Sessions, AnApplicationWhoseLastTaskEndsDuringAFailoverIsForgotten) {
+  join(1);
+  submit({});
+  order(wire::EndAppT{.app = 1});
+  connect_planner(2);
+  end(1, TaskStatus::killed);
+  EXPECT_EQ(core.counters().apps, 0);
+}
+
+TEST_F(Sessions, OnlyTheInventoryTellsOfResultsFromBeforeIt) {
+  join(1);
+  submit({});
+  connect_planner(2);
+  end(1);
+  EXPECT_EQ(core.counters().stages, 0);
+}
+
 TEST_F(Sessions, OnlyTheLatestInventoryIsPassedOnAndThenIdlenessAgain) {
   join(1);
   report(1, wire::DrainingT{});
