@@ -2,3 +2,4 @@ relight_program(relight-bench relight_bench.cpp LINK relight::relight fmt::fmt)
 
 relight_program(relight-bench-files files_bench.cpp LINK relight::relight)
 set_target_properties(relight-bench-files PROPERTIES EXCLUDE_FROM_ALL ON)
+add_subdirectory(control_plane)
