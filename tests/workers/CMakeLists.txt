@@ -1,0 +1,6 @@
+add_library(relight-test-library SHARED library.cpp)
+relight_set_warnings(relight-test-library)
+
+relight_program(relight-test-tasks tasks.cpp LINK relight::relight relight-test-library)
+# Stack traces need the lines.
+target_compile_options(relight-test-tasks PRIVATE -O0 -g1)

@@ -1,0 +1,5 @@
+#include <cstdint>
+
+extern "C" [[gnu::visibility("default")]] std::int64_t tripled(std::int64_t number) {
+  return 3 * number;
+}
