@@ -21,6 +21,7 @@ bool Catalogue::put(const wire::BlockInfoT& block, Content content, const wire::
   }
   Shelf& shelf = shelves_[block.id.node_key()];
   if (node != nullptr) describe(shelf, *node);
+  shelf.irreplaceable |= block.pinned;
   shelf.last_use = ++uses_;
   shelf.blocks.emplace(block.id.partition, block);
   resize(shelf, shelf.bytes + block.bytes);
@@ -49,7 +50,7 @@ void Catalogue::describe(Shelf& shelf, const wire::NodeT& node) {
   const std::uint64_t bytes = shelf.bytes;
   resize(shelf, 0);
   shelf.kind = static_cast<NodeKind>(node.kind);
-  shelf.irreplaceable |= node.cut && node.checkpoint.empty();
+  shelf.irreplaceable |= node.pinned;
   resize(shelf, bytes);
 }
 

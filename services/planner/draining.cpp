@@ -33,9 +33,11 @@ void order_copies(State& state, Executor& source) {
       auto& copy = source.drain.copies[*id];
       if (copy.target != 0 || copy.tries == most_copy_tries) continue;
       copy.target = order.executor;
-      const Block& block = state.apps.at(id->app).nodes.at(id->node).blocks[id->partition];
+      const Node& node = state.apps.at(id->app).nodes.at(id->node);
+      const Block& block = node.blocks[id->partition];
       wire::BlockInfoT& info = order.blocks.emplace_back(block_info(*id, block));
       info.section_sizes = block.detail().section_sizes;
+      info.pinned = node.definition.pinned;
       bytes += sizeof info + info.section_sizes.size() + info.reads.size() * sizeof(Read) +
                payload_bytes(info.tallies);
     }

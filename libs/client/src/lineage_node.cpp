@@ -104,7 +104,8 @@ wire::NodeT LineageNode::definition() const {
                    .cached = cached_,
                    .cut = cut_,
                    .checkpoint = stored_.parts,
-                   .builtin = builtin_};
+                   .builtin = builtin_,
+ .pinned = cached_ && wanted_ == Wanted::local};
   if (code_blob_) {
     node.code_blob = code_blob_->id();
   } else {
@@ -130,8 +131,10 @@ void LineageNode::want_checkpoint(std::string name) {
 
 void LineageNode::want_local_checkpoint() {
   set_cached(true);
-  const auto lock = connection_->lock();
-  if (!cut_) wanted_ = Wanted::local;
+  const auto driver = connection_->lock();
+  if (cut_) return;
+  wanted_ = Wanted::local;
+  if (defined_) driver->define(definition());
 }
 
 std::optional<std::string> LineageNode::pending_checkpoint() const {

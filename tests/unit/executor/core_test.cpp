@@ -17,11 +17,11 @@ using Ids = std::vector<TaskId>;
 
 constexpr AppId app = 7;
 
-wire::NodeT node(NodeId id, NodeKind kind, bool cut = false) {
+wire::NodeT node(NodeId id, NodeKind kind, bool pinned = false) {
   return {.id = id,
           .kind = static_cast<std::uint8_t>(kind),
           .cached = kind == NodeKind::data,
-          .cut = cut};
+          .pinned = pinned};
 }
 
 wire::BlockInfoT block(NodeId id, Partition partition, std::uint64_t bytes, Digest digest = 1) {
