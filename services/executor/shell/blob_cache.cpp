@@ -16,6 +16,8 @@ using namespace std::chrono_literals;
 
 /// Long enough for a planner to be replaced, and for the driver to find the new one.
 constexpr Duration blob_patience = 30s;
+/// Of the programs of applications that have ended.
+constexpr std::uint64_t most_spare_bytes = 512 * MiB;
 /// What a file takes on disk, however short it is.
 constexpr std::uint64_t file_overhead = 4 * KiB;
 
@@ -44,9 +46,14 @@ void BlobCache::end_app(AppId app) {
     std::erase_if(download.waiting, [&](const Request& request) { return request.app == app; });
   }
   std::vector<BlobId> unused;
-  for (auto& [blob, held] : held_) {
+  std::uint64_t spare_bytes = 0;
+  for (auto newest = by_last_use_.rbegin(); newest != by_last_use_.rend(); ++newest) {
+    const BlobId& blob = newest->second;
+    Held& held = held_.at(blob);
     held.apps.erase(app);
-    if (held.apps.empty() && !held.of_program) unused.push_back(blob);
+    if (!held.apps.empty()) continue;
+    if (held.of_program) spare_bytes += blob.size + file_overhead;
+    if (!held.of_program || spare_bytes > most_spare_bytes) unused.push_back(blob);
   }
   for (const BlobId& blob : unused) remove(blob);
 }
