@@ -50,9 +50,8 @@ void KeptResults::keep(const TaskSet& set, const wire::OutcomeT& outcome) {
   const std::uint64_t bytes = weight(outcome);
   if (bytes_ + bytes > budget_ && outcome.result.front().block_bytes == 0) return;
   Stage& stage = stages_[set.stage];
-  stage.results.push_back({set.id, outcome});
-  // The catalogue says which of them are still there.
-  stage.results.back().outcome.blocks.clear();
+  stage.results.push_back({set.id, {outcome.task, outcome.partition, outcome.attempt},
+                           outcome.metrics, outcome.result.front()});
   stage.bytes += bytes;
   bytes_ += bytes;
 }
@@ -94,11 +93,16 @@ void KeptResults::take_inventory(wire::InventoryT header, const Catalogue& catal
   });
   for (const auto& [key, stage] : stages_) {
     for (const Kept& kept : stage.results) {
-      make_room(weight(kept.outcome));
+      wire::OutcomeT outcome{.task = kept.task.id(),
+                             .partition = kept.task.partition(),
+                             .attempt = kept.task.attempt(),
+                             .metrics = kept.metrics,
+                             .result = {kept.result}};
+      make_room(weight(outcome));
       if (page.results.empty() || page.results.back().set != kept.set) {
         page.results.push_back(no_outcomes_yet(header.executor, key, kept.set));
       }
-      page.results.back().outcomes.push_back(kept.outcome);
+      page.results.back().outcomes.push_back(std::move(outcome));
     }
   }
   page.last = true;

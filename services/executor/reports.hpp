@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <set>
 #include <vector>
@@ -43,10 +44,12 @@ class KeptResults {
  private:
   struct Kept {
     TaskSetId set = 0;
-    wire::OutcomeT outcome;
+    wire::Task task;
+    wire::TaskMetrics metrics;
+    wire::ResultT result;
   };
   struct Stage {
-    std::vector<Kept> results;
+    std::deque<Kept> results;
     std::uint64_t bytes = 0;
   };
 

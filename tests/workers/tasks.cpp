@@ -127,6 +127,14 @@ void cache(Context& ctx, const std::string& kind) {
   std::cout << count << ' ' << sum << '\n';
 }
 
+/// Many small reducers, whose sections are fetched several at a time. Counts the right sums.
+void wide_shuffle(Context& ctx) {
+  const auto sums = ctx.range(0, 100'000, 100)
+                        .map([](Number number) { return std::pair{number % 1000, number}; })
+                        .reduce_by_key(std::plus<>{}, 2000);
+  std::cout << sums.filter([](Number key, Number sum) { return sum == 4'950'000 + (100 * key); }).count() << '\n';
+}
+
 void big_values(Context& ctx) {
   const auto text = ctx.broadcast(std::string(5'000'000, 'x'));
   const auto copy = [](Number number, const auto& text) { return *text + std::to_string(number); };
@@ -171,6 +179,7 @@ int main(int argc, char** argv) {
       {"print", [&] { print(ctx, std::stoll(arguments.at(1))); }},
       {"shuffle", [&] { shuffle(ctx, std::stoll(arguments.at(1))); }},
       {"cache", [&] { cache(ctx, arguments.at(1)); }},
+      {"wide-shuffle", [&] { wide_shuffle(ctx); }},
       {"big-values", [&] { big_values(ctx); }},
       {"environment", [&] { environment(ctx); }},
       {"library", [&] { library(ctx); }},

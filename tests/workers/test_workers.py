@@ -123,6 +123,10 @@ def test_a_flood_of_output_is_cut_and_counted(cluster):
     assert done.stdout.count("\n") + dropped + done.stderr.count("no line end") == 300_001
 
 
+def test_small_reducers_get_exactly_their_sections(cluster):
+    assert cluster.run(TASKS, "wide-shuffle").stdout == "1000\n"
+
+
 def test_large_values_travel_both_ways(cluster):
     assert cluster.run(TASKS, "big-values").stdout == "50000010 50000011 50000012 "
 

@@ -47,18 +47,29 @@ class Index {
 
   std::size_t size() const { return size_; }
 
-  /// The place of the first entry of this or a later section. It is right if the entries on either
-  /// side of it are intact.
-  std::size_t lower_bound(Partition section) const {
-    // Most blocks have one chunk for each section.
-    if (section < size_ && unchecked(section).section == section &&
-        (section == 0 || unchecked(section - 1).section < section)) {
-      return section;
+  /// Where the section's entries would be if all were spread evenly, as hashing nearly does.
+  std::size_t likely_place(Partition section) const {
+    if (size_ == 0) return 0;
+    return std::min(size_, section * size_ / (std::size_t{unchecked(size_ - 1).section} + 1));
+  }
+
+  /// The place of the first entry of this or a later section, searched for outwards from `near`. It
+  /// is right if the entries on either side of it are intact.
+  std::size_t lower_bound(Partition section, std::size_t near) const {
+    const auto is_earlier = [&](std::size_t place) { return unchecked(place).section < section; };
+    std::size_t low = near;
+    std::size_t high = near;
+    for (std::size_t step = 1; low > 0 && !is_earlier(low - 1); step *= 2) {
+      high = low - 1;
+      low -= std::min(low, step);
     }
-    std::size_t low = 0;
-    for (std::size_t high = size_; low < high;) {
+    for (std::size_t step = 1; high < size_ && is_earlier(high); step *= 2) {
+      low = high + 1;
+      high = std::min(size_, high + step);
+    }
+    while (low < high) {
       const std::size_t middle = low + ((high - low) / 2);
-      if (unchecked(middle).section < section) {
+      if (is_earlier(middle)) {
         low = middle + 1;
       } else {
         high = middle;
@@ -127,15 +138,21 @@ std::vector<std::uint8_t> BlockWriter::section_sizes(Partition sections) const {
   return widths;
 }
 
-void find_section(std::string_view block, Partition partition, Partition section,
-                  std::vector<Chunk>& chunks) {
+void find_sections(std::string_view block, Partition partition, std::span<const Partition> sections,
+                   std::vector<Chunk>& chunks) {
   const Index index{block};
-  std::size_t place = index.lower_bound(section);
-  if (place > 0) index.checked(place - 1);
-  for (; place < index.size(); ++place) {
-    const IndexEntry entry = index.checked(place);
-    if (entry.section != section) break;
-    chunks.push_back({partition, entry.checksum, block.substr(entry.offset, entry.length)});
+  std::size_t place = sections.empty() ? 0 : index.likely_place(sections.front());
+  for (const Partition section : sections) {
+    place = index.lower_bound(section, place);
+    if (place > 0) index.checked(place - 1);
+    for (; place < index.size(); ++place) {
+      const IndexEntry entry = index.checked(place);
+      if (entry.section != section) break;
+      chunks.push_back(
+          {partition, section, entry.checksum, block.substr(entry.offset, entry.length)});
+      // It is about to be copied, and a small one would otherwise cost a wait for memory.
+      __builtin_prefetch(chunks.back().bytes.data());
+    }
   }
 }
 

@@ -8,11 +8,16 @@ namespace {
 
 struct ChunkHeader {
   Partition partition;
+  Partition section;
   std::uint32_t length;
   std::uint32_t checksum;
-  /// A damaged partition would put the chunk out of order.
-  std::uint32_t inverted_partition;
+  /// Damage to the partition or the section would misplace the chunk.
+  std::uint32_t guard;
 };
+
+std::uint32_t header_guard(Partition partition, Partition section) {
+  return ~partition ^ (section * 0x9e3779b9U);
+}
 
 }  // namespace
 
@@ -27,8 +32,9 @@ std::string Bundler::next(std::uint64_t length) {
   window.reserve(length);
   while (window.size() < length) {
     const Chunk& chunk = rest_.front();
-    const ChunkHeader header{chunk.partition, static_cast<std::uint32_t>(chunk.bytes.size()),
-                             chunk.checksum, ~chunk.partition};
+    const ChunkHeader header{chunk.partition, chunk.section,
+                             static_cast<std::uint32_t>(chunk.bytes.size()), chunk.checksum,
+                             header_guard(chunk.partition, chunk.section)};
     const std::string_view part =
         given_ < sizeof header
             ? std::string_view{reinterpret_cast<const char*>(&header), sizeof header}.substr(given_)
@@ -51,10 +57,10 @@ void unbundle(std::string_view bundle, std::vector<Chunk>& chunks) {
     std::memcpy(&header, bundle.data(), sizeof header);
     bundle.remove_prefix(sizeof header);
     if (header.length == 0 || header.length > bundle.size() ||
-        header.partition != ~header.inverted_partition) {
+        header.guard != header_guard(header.partition, header.section)) {
       throw Corrupt("fetched data is damaged");
     }
-    chunks.push_back({header.partition, header.checksum, bundle.substr(0, header.length)});
+    chunks.push_back({header.partition, header.section, header.checksum, bundle.substr(0, header.length)});
     bundle.remove_prefix(header.length);
   }
 }

@@ -149,7 +149,7 @@ std::shared_ptr<const Stored> Store::find(const BlockId& id, Digest digest) cons
 }
 
 Gathered Store::gather(const NodeKey& node, std::span<const Partition> partitions,
-                       Partition section) const {
+                       std::span<const Partition> sections) const {
   Gathered gathered;
   gathered.sources.reserve(partitions.size());
   gathered.chunks.reserve(partitions.size());
@@ -169,7 +169,7 @@ Gathered Store::gather(const NodeKey& node, std::span<const Partition> partition
   for (std::size_t i = 0; i < partitions.size(); ++i) {
     const std::size_t before = gathered.chunks.size();
     try {
-      find_section(gathered.sources[i].block->bytes, partitions[i], section, gathered.chunks);
+      find_sections(gathered.sources[i].block->bytes, partitions[i], sections, gathered.chunks);
     } catch (const Corrupt&) {
       return {.problem = Gathered::Problem{partitions[i], true}};
     }

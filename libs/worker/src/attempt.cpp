@@ -1,12 +1,12 @@
 #include "attempt.hpp"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 
 #include <boost/core/demangle.hpp>
 #include <cxxabi.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "checkpoint.hpp"
 #include "relight/blocks/bundle.hpp"
@@ -20,6 +20,7 @@ using wire::TaskStatus;
 
 /// The planner places reducers by section sizes only below this many sections.
 constexpr Partition most_sized_sections = 1000;
+constexpr std::uint64_t read_ahead_bytes = 512 * KiB;
 /// The small blocks of one task go to files past this.
 constexpr std::uint64_t most_made_in_memory = 8 * MiB;
 
@@ -62,72 +63,31 @@ std::string type_of_current_exception() {
 /// Chunks of blocks, each checked just before it is used, which also brings it into the cache.
 class Attempt::ChunkInput final : public Input {
  public:
-  ChunkInput(Attempt& attempt, NodeId node, ExecutorId holder)
-      : attempt_(attempt), node_(node), holder_(holder) {}
-
-  void add_block(std::string_view block, Partition partition) {
-    blocks::find_section(block, partition, 0, chunks_);
-  }
-
-  void add_fetched(wire::FetchedT& fetched) {
-    bundle_ = std::move(fetched.bundle);
-    blocks::unbundle(bundle_, chunks_);
-    for (const std::string& path : fetched.bundle_files) {
-      files_.emplace_back(path);
-      unlink(path.c_str());
-      blocks::unbundle(files_.back().bytes(), chunks_);
-    }
-    for (const wire::PlacedChunksT& placed : fetched.placed) add_placed(placed);
-    if (!std::ranges::is_sorted(chunks_, {}, &blocks::Chunk::partition)) {
-      std::ranges::stable_sort(chunks_, {}, &blocks::Chunk::partition);
-    }
+  ChunkInput(Attempt& attempt, NodeId node, std::shared_ptr<const FetchedChunks> fetched,
+             Partition section)
+      : attempt_(attempt), node_(node), fetched_(std::move(fetched)), rest_(fetched_->chunks(section)) {
+    for (const blocks::Chunk& chunk : rest_) bytes_ += chunk.bytes.size();
   }
 
   std::string_view next() override {
-    if (next_ == chunks_.size()) return {};
-    const blocks::Chunk& chunk = chunks_[next_];
-    if (!chunk.intact()) fail(chunk.partition, wire::FetchProblem::corrupt, "a checksum is wrong");
-    ++next_;
+    if (rest_.empty()) return {};
+    const blocks::Chunk& chunk = rest_.front();
+    if (!chunk.intact()) {
+      attempt_.fail_block(node_, chunk.partition, fetched_->holder(), wire::FetchProblem::corrupt,
+                          "a checksum is wrong");
+    }
+    rest_ = rest_.subspan(1);
     return chunk.bytes;
   }
 
-  std::uint64_t bytes() const override {
-    std::uint64_t total = 0;
-    for (const blocks::Chunk& chunk : chunks_) total += chunk.bytes.size();
-    return total;
-  }
+  std::uint64_t bytes() const override { return bytes_; }
 
  private:
-  void add_placed(const wire::PlacedChunksT& placed) {
-    try {
-      files_.emplace_back(placed.path);
-    } catch (const Error& error) {
-      fail(placed.partition, wire::FetchProblem::missing, error.what());
-    }
-    const std::string_view file = files_.back().bytes();
-    for (const wire::ChunkPlace& place : placed.chunks) {
-      if (place.offset() + place.length() > file.size()) {
-        fail(placed.partition, wire::FetchProblem::corrupt, "its file is cut short");
-      }
-      chunks_.push_back(
-          {placed.partition, place.checksum(), file.substr(place.offset(), place.length())});
-    }
-  }
-
-  [[noreturn]] void fail(Partition partition, wire::FetchProblem problem, const std::string& why) {
-    const ExecutorId holder = holder_ != 0 ? holder_ : attempt_.stage_.holder(node_, partition);
-    const BlockId block{attempt_.executor_.settings().app, node_, partition};
-    attempt_.fail_fetch({.block = block, .holder = holder, .problem = problem}, why);
-  }
-
   Attempt& attempt_;
   NodeId node_;
-  /// Zero if the plan has to say.
-  ExecutorId holder_;
-  std::string bundle_;
-  std::vector<MappedFile> files_;
-  std::vector<blocks::Chunk> chunks_;
-  std::size_t next_ = 0;
+  std::shared_ptr<const FetchedChunks> fetched_;
+  std::span<const blocks::Chunk> rest_;
+  std::uint64_t bytes_ = 0;
 };
 
 wire::FinishedT Attempt::run() {
@@ -279,12 +239,28 @@ void Attempt::collect_tallies() {
 }
 
 std::unique_ptr<Input> Attempt::read_shuffle(const Node& shuffle, Partition section) {
-  wire::FetchedT fetched = executor_.fetch(shuffle.id, section);
-  const Read read{shuffle.id, Read::whole_shuffle, fetched.digest};
-  auto input = open_fetched(shuffle.id, std::move(fetched));
-  account_.reads.push_back(read);
+  const auto fetched = fetch_section(shuffle.id, section);
+  account_.reads.push_back({shuffle.id, Read::whole_shuffle, fetched->digest()});
+  auto input = std::make_unique<ChunkInput>(*this, shuffle.id, fetched, section);
   shuffle_read_bytes_ += input->bytes();
   return input;
+}
+
+std::shared_ptr<const FetchedChunks> Attempt::fetch_section(NodeId shuffle, Partition section) {
+  LoadedStage::ReadAhead& ahead = stage_.read_ahead(shuffle);
+  if (ahead.fetched && ahead.fetched->has(section)) return ahead.fetched;
+  std::vector<Partition> sections{section};
+  if (section == partition()) {
+    const std::size_t more = std::min(later_tasks_.size(), ahead.sections_at_once - 1);
+    for (const wire::Task& later : later_tasks_.first(more)) sections.push_back(later.partition());
+    std::ranges::sort(sections);
+    sections.erase(std::ranges::unique(sections).begin(), sections.end());
+  }
+  auto fetched = open_fetched(shuffle, executor_.fetch(shuffle, sections), sections);
+  ahead.fetched = sections.size() > 1 ? fetched : nullptr;
+  ahead.sections_at_once = std::clamp<std::size_t>(
+      read_ahead_bytes / (fetched->bytes_per_section() + 1), 1, blocks::most_sections_at_once);
+  return fetched;
 }
 
 std::unique_ptr<Input> Attempt::load(const Node& node, Partition partition) {
@@ -294,7 +270,7 @@ std::unique_ptr<Input> Attempt::load(const Node& node, Partition partition) {
   if (const auto made = made_by_id_.find(key); made != made_by_id_.end()) {
     return open_made(*made->second);
   }
-  wire::FetchedT fetched = executor_.fetch(node.id, partition);
+  wire::FetchedT fetched = executor_.fetch(node.id, {partition});
   const bool computable =
       !planned.cut && (!node.edges.empty() || stage_.holder(node.id, partition) == 0);
   if (!fetched.failure.empty() && computable) {
@@ -302,20 +278,22 @@ std::unique_ptr<Input> Attempt::load(const Node& node, Partition partition) {
     made_by_id_.emplace(key, &block);
     return open_made(block);
   }
-  const Read read{node.id, partition, fetched.digest};
-  auto input = open_fetched(node.id, std::move(fetched));
-  account_.reads.push_back(read);
+  const auto chunks = open_fetched(node.id, std::move(fetched), std::array{Partition{0}});
+  account_.reads.push_back({node.id, partition, chunks->digest()});
+  auto input = std::make_unique<ChunkInput>(*this, node.id, chunks, 0);
   input_bytes += input->bytes();
   return input;
 }
 
-std::unique_ptr<Attempt::ChunkInput> Attempt::open_fetched(NodeId node, wire::FetchedT fetched) {
+std::shared_ptr<const FetchedChunks> Attempt::open_fetched(NodeId node, wire::FetchedT fetched,
+                                                           std::span<const Partition> sections) {
   if (!fetched.failure.empty()) fail_fetch(fetched.failure.front(), fetched.error);
   try {
     if (!fetched.error.empty()) throw Error(fetched.error);
-    auto input = std::make_unique<ChunkInput>(*this, node, fetched.holder);
-    input->add_fetched(fetched);
-    return input;
+    const auto on_loss = [&, holder = fetched.holder](auto partition, auto problem, auto& why) {
+      fail_block(node, partition, holder, problem, why);
+    };
+    return std::make_shared<FetchedChunks>(std::move(fetched), sections, on_loss);
   } catch (const Error& error) {
     if (input_error_.empty()) input_error_ = error.what();
     throw;
@@ -324,10 +302,17 @@ std::unique_ptr<Attempt::ChunkInput> Attempt::open_fetched(NodeId node, wire::Fe
 
 std::unique_ptr<Input> Attempt::open_made(MadeBlock& block) {
   const BlockId& id = block.info.id;
-  auto input = std::make_unique<ChunkInput>(*this, id.node, 0);
-  input->add_block(block.spool->bytes(), id.partition);
   account_.reads.push_back({id.node, id.partition, block.info.digest});
-  return input;
+  return std::make_unique<ChunkInput>(
+      *this, id.node, std::make_shared<FetchedChunks>(block.spool->bytes(), id.partition), 0);
+}
+
+void Attempt::fail_block(NodeId node, Partition partition, ExecutorId holder,
+                         wire::FetchProblem problem, const std::string& why) {
+  fail_fetch({.block = {executor_.settings().app, node, partition},
+              .holder = holder != 0 ? holder : stage_.holder(node, partition),
+              .problem = problem},
+             why);
 }
 
 void Attempt::fail_fetch(const wire::FetchFailureT& failure, const std::string& why) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "executor_link.hpp"
+#include "fetched_chunks.hpp"
 #include "relight/blocks/spool.hpp"
 #include "relight/wire/worker.hpp"
 #include "relight/worker/task.hpp"
@@ -33,20 +34,32 @@ class LoadedStage {
   /// Made by the first task that needs it, and again after one has thrown.
   std::unique_ptr<Runner>& runner() { return runner_; }
 
+  /// Small sections of a shuffle are fetched for several tasks of a batch at once.
+  struct ReadAhead {
+    std::shared_ptr<const FetchedChunks> fetched;
+    /// By the size of those before.
+    std::size_t sections_at_once = 1;
+  };
+  ReadAhead& read_ahead(NodeId shuffle) { return read_ahead_[shuffle]; }
+  void end_batch();
+
  private:
   TaskSetId set_;
   std::string encoded_plan_;
   wire::StagePlanT plan_;
   std::optional<Stage> stage_;
   std::unique_ptr<Runner> runner_;
+  std::map<NodeId, ReadAhead> read_ahead_;
 };
 
 /// Runs one task, and keeps account of what it reads and makes.
 class Attempt final : public Task {
  public:
+  /// `tasks` is this one and the rest of its batch.
   Attempt(ExecutorLink& executor, LoadedStage& stage, const RunnerFactory& make_runner,
-          const wire::Task& task)
-      : executor_(executor), stage_(stage), make_runner_(make_runner), task_(task) {}
+          std::span<const wire::Task> tasks)
+      : executor_(executor), stage_(stage), make_runner_(make_runner), task_(tasks.front()),
+        later_tasks_(tasks.subspan(1)) {}
 
   wire::FinishedT run();
 
@@ -82,8 +95,13 @@ class Attempt final : public Task {
   Account account_for(const std::function<void()>& work);
   void collect_tallies();
 
-  std::unique_ptr<ChunkInput> open_fetched(NodeId node, wire::FetchedT fetched);
+  std::shared_ptr<const FetchedChunks> fetch_section(NodeId shuffle, Partition section);
+  std::shared_ptr<const FetchedChunks> open_fetched(NodeId node, wire::FetchedT fetched,
+                                                    std::span<const Partition> sections);
   std::unique_ptr<Input> open_made(MadeBlock& block);
+  /// A zero `holder` stands for the one that the plan names.
+  [[noreturn]] void fail_block(NodeId node, Partition partition, ExecutorId holder,
+ wire::FetchProblem problem, const std::string& why);
   [[noreturn]] void fail_fetch(const wire::FetchFailureT& failure, const std::string& why);
   wire::FinishedT conclude(wire::TaskStatus status, std::string error);
 
@@ -91,6 +109,7 @@ class Attempt final : public Task {
   LoadedStage& stage_;
   const RunnerFactory& make_runner_;
   wire::Task task_;
+  std::span<const wire::Task> later_tasks_;
 
   Account account_;
   /// In the order in which they were finished, so each comes after those that it read.

@@ -95,8 +95,8 @@ void ExecutorLink::report(wire::FinishedT finished) {
   release_old_blobs();
 }
 
-wire::FetchedT ExecutorLink::fetch(NodeId node, Partition partition) {
-  return ask<wire::FetchedT>(data_, wire::FetchT{.node = node, .partition = partition});
+wire::FetchedT ExecutorLink::fetch(NodeId node, std::vector<Partition> partitions) {
+  return ask<wire::FetchedT>(data_, wire::FetchT{.node = node, .partitions = std::move(partitions)});
 }
 
 std::string_view ExecutorLink::blob(const BlobId& id) {

@@ -27,7 +27,7 @@ class ExecutorLink {
   /// Hands over what the task printed, and then its outcome. Ends the task's use of blobs.
   void report(wire::FinishedT finished);
 
-  wire::FetchedT fetch(NodeId node, Partition partition);
+  wire::FetchedT fetch(NodeId node, std::vector<Partition> partitions);
   std::string_view blob(const BlobId& id);
   std::string blob_path(const BlobId& id);
 

@@ -44,6 +44,10 @@ void LoadedStage::open(ExecutorLink& executor) {
   encoded_plan_ = std::string{};
 }
 
+void LoadedStage::end_batch() {
+  for (auto& [shuffle, ahead] : read_ahead_) ahead.fetched.reset();
+}
+
 const wire::NodeT& LoadedStage::planned(NodeId node) const { return find_node(plan_.nodes, node); }
 
 ExecutorId LoadedStage::holder(NodeId node, Partition partition) const {

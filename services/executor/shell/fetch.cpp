@@ -31,13 +31,15 @@ class Fetching : public std::enable_shared_from_this<Fetching> {
     node_ = {set_->stage.app, request.node};
     const auto& nodes = set_->plan.nodes;
     const auto node = std::ranges::lower_bound(nodes, request.node, {}, &wire::NodeT::id);
-    if (node == nodes.end() || node->id != request.node) throw wire::Malformed("a senseless fetch");
+    if (node == nodes.end() || node->id != request.node || request.partitions.empty()) {
+      throw wire::Malformed("a senseless fetch");
+    }
     is_shuffle_ = static_cast<NodeKind>(node->kind) == NodeKind::shuffle;
     if (is_shuffle_) {
-      section_ = request.partition;
+      sections_ = request.partitions;
       divide({0, node->partitions});
     } else {
-      divide({request.partition, request.partition + 1});
+      divide({request.partitions.front(), request.partitions.front() + 1});
     }
     // Peers work on their shares while this one is gathered.
     ask_next_holders();
@@ -76,12 +78,12 @@ class Fetching : public std::enable_shared_from_this<Fetching> {
     }
     // Reducers that all began with the same holder would queue up there.
     if (!shares_.empty()) {
-      std::ranges::rotate(shares_, shares_.begin() + (section_ % shares_.size()));
+      std::ranges::rotate(shares_, shares_.begin() + (sections_.front() % shares_.size()));
     }
   }
 
   void gather_own() {
-    const blocks::Gathered gathered = sources_.store.gather(node_, own_, section_);
+    const blocks::Gathered gathered = sources_.store.gather(node_, own_, sections_);
     if (gathered.problem) {
       return fail_at(unplaced_ && !gathered.problem->corrupt ? 0 : sources_.self,
                      gathered.problem->partition, gathered.problem->corrupt);
@@ -101,13 +103,14 @@ class Fetching : public std::enable_shared_from_this<Fetching> {
 
   /// Has the worker read the chunks in the block's file, if that is worth it.
   bool place(const blocks::Stored& block, std::span<const blocks::Chunk> chunks) {
-    if (block.path.empty() || answer_.placed.size() == most_placed_files) return false;
+    if (block.path.empty() || sections_.size() > 1 || answer_.placed.size() == most_placed_files) return false;
     std::uint64_t bytes = 0;
     for (const blocks::Chunk& chunk : chunks) bytes += chunk.bytes.size();
     if (bytes < least_placed_bytes) return false;
     wire::PlacedChunksT& placed = answer_.placed.emplace_back();
     placed.path = block.path;
     placed.partition = chunks.front().partition;
+    placed.section = chunks.front().section;
     for (const blocks::Chunk& chunk : chunks) {
       placed.chunks.emplace_back(chunk.bytes.data() - block.bytes.data(), chunk.bytes.size(),
                                  chunk.checksum);
@@ -120,7 +123,7 @@ class Fetching : public std::enable_shared_from_this<Fetching> {
       const Share& share = shares_[next_share_++];
       ++unfinished_;
       sources_.peers.read_sections(
-          *share.address, {.node = node_, .section = section_, .partitions = share.partitions},
+          *share.address, {.node = node_, .sections = sections_, .partitions = share.partitions},
           [self = shared_from_this(), &share](const auto* answer, const auto& data, const auto& why) {
             if (answer == nullptr) return self->fail_to_reach(share, why);
             self->receive(share, *answer, data.bytes);
@@ -212,7 +215,7 @@ class Fetching : public std::enable_shared_from_this<Fetching> {
 
   NodeKey node_;
   bool is_shuffle_ = false;
-  Partition section_ = 0;
+  std::vector<Partition> sections_{0};
   std::vector<Partition> own_;
   bool unplaced_ = false;
   std::vector<Share> shares_;

@@ -13,6 +13,7 @@ namespace {
 
 using testing::ElementsAre;
 using testing::IsEmpty;
+using List = std::vector<Partition>;
 using Writes = std::vector<std::pair<Partition, std::string>>;
 
 class Blocks : public testing::Test {
@@ -95,6 +96,15 @@ TEST_F(Blocks, SectionsComeBackAsTheyWereWritten) {
     for (Partition section = 0; section < expected.size(); ++section) {
       EXPECT_EQ(section_of(block, section), expected[section]) << "seed " << seed;
     }
+    List some;
+    std::vector<std::string> joined;
+    for (Partition section = 0; section < expected.size(); section += 1 + (random() % 3)) {
+      some.push_back(section);
+      joined.insert(joined.end(), expected[section].begin(), expected[section].end());
+    }
+    std::vector<Chunk> chunks;
+    find_sections(block, 0, some, chunks);
+    EXPECT_EQ(texts(chunks), joined) << "seed " << seed;
   }
 }
 
@@ -151,7 +161,7 @@ TEST_F(Blocks, TheStoreGathersOneSectionOfManyBlocks) {
   store.set({1, 2, 0}, 10, store.keep_bytes(block_of({{0, "a"}, {1, "b"}})));
   store.set({1, 2, 1}, 11, store.keep_bytes(block_of({{0, "c"}})));
   store.set({1, 2, 2}, 12, store.keep_bytes(block_of({{1, "d"}})));
-  const Gathered gathered = store.gather({1, 2}, std::vector<Partition>{0, 1, 2}, 1);
+  const Gathered gathered = store.gather({1, 2}, List{0, 1, 2}, List{1});
   EXPECT_THAT(texts(gathered.chunks), ElementsAre("b", "d"));
   EXPECT_EQ(gathered.digest_sum, shuffle_term(0, 10) + shuffle_term(1, 11) + shuffle_term(2, 12));
   EXPECT_TRUE(store.find({1, 2, 0}, 10));
@@ -162,11 +172,11 @@ TEST_F(Blocks, TheStoreNamesTheBlockThatItCannotRead) {
   Store store{folder, {}};
   store.set({1, 2, 0}, 0, store.keep_bytes(block_of({{0, "a"}})));
   store.set({1, 2, 1}, 0, store.keep_bytes("no block at all, only text"));
-  const Gathered missing = store.gather({1, 2}, std::vector<Partition>{0, 5}, 0);
+  const Gathered missing = store.gather({1, 2}, List{0, 5}, List{0});
   EXPECT_THAT(missing.chunks, IsEmpty());
   EXPECT_EQ(missing.problem->partition, 5U);
   EXPECT_FALSE(missing.problem->corrupt);
-  EXPECT_TRUE(store.gather({1, 2}, std::vector<Partition>{0, 1}, 0).problem->corrupt);
+  EXPECT_TRUE(store.gather({1, 2}, List{0, 1}, List{0}).problem->corrupt);
 }
 
 TEST_F(Blocks, AFileStaysUntilItsLastReaderIsDone) {

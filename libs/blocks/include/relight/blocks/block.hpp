@@ -21,6 +21,7 @@ class Corrupt : public Error {
 struct Chunk {
   /// The partition of the block that it is from.
   Partition partition = 0;
+  Partition section = 0;
   std::uint32_t checksum = 0;
   std::string_view bytes;
 
@@ -54,9 +55,15 @@ class BlockWriter {
   Digest digest_ = 0;
 };
 
-/// Adds the chunks of one section of a block to `chunks`, without checking their content. `block`
-/// may be any bytes: damage that could hide or misplace a chunk throws Corrupt.
-void find_section(std::string_view block, Partition partition, Partition section,
-                  std::vector<Chunk>& chunks);
+/// Adds the chunks of some sections of a block, given in rising order, to `chunks`, without checking
+/// their content. `block` may be any bytes: damage that could hide or misplace a chunk throws
+/// Corrupt.
+void find_sections(std::string_view block, Partition partition, std::span<const Partition> sections,
+                   std::vector<Chunk>& chunks);
+
+inline void find_section(std::string_view block, Partition partition, Partition section,
+                         std::vector<Chunk>& chunks) {
+  find_sections(block, partition, {&section, 1}, chunks);
+}
 
 }  // namespace relight::blocks

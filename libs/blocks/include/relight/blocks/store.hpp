@@ -23,7 +23,7 @@ struct Stored {
   std::string path;
 };
 
-/// One section of several blocks of a node.
+/// Some sections of several blocks of a node.
 struct Gathered {
   struct Problem {
     Partition partition = 0;
@@ -74,7 +74,7 @@ class Store {
   /// Null unless it is there with that digest.
   std::shared_ptr<const Stored> find(const BlockId& id, Digest digest) const;
   Gathered gather(const NodeKey& node, std::span<const Partition> partitions,
-                  Partition section) const;
+                  std::span<const Partition> sections) const;
 
  private:
   struct Entry {
