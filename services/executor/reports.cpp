@@ -50,8 +50,10 @@ void KeptResults::keep(const TaskSet& set, const wire::OutcomeT& outcome) {
   const std::uint64_t bytes = weight(outcome);
   if (bytes_ + bytes > budget_ && outcome.result.front().block_bytes == 0) return;
   Stage& stage = stages_[set.stage];
-  stage.results.push_back({set.id, {outcome.task, outcome.partition, outcome.attempt},
-                           outcome.metrics, outcome.result.front()});
+  stage.results.push_back({set.id,
+                           {outcome.task, outcome.partition, outcome.attempt},
+                           outcome.metrics,
+                           outcome.result.front()});
   stage.bytes += bytes;
   bytes_ += bytes;
 }

@@ -132,7 +132,9 @@ void wide_shuffle(Context& ctx) {
   const auto sums = ctx.range(0, 100'000, 100)
                         .map([](Number number) { return std::pair{number % 1000, number}; })
                         .reduce_by_key(std::plus<>{}, 2000);
-  std::cout << sums.filter([](Number key, Number sum) { return sum == 4'950'000 + (100 * key); }).count() << '\n';
+  std::cout
+      << sums.filter([](Number key, Number sum) { return sum == 4'950'000 + (100 * key); }).count()
+      << '\n';
 }
 
 void big_values(Context& ctx) {

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from harness import BIN, BUILD, descendants, finish, is_alive, metrics, wait_until
 
 TASKS = "relight-test-tasks"
@@ -217,7 +218,8 @@ def test_workers_get_no_secret_of_the_cluster(start_cluster):
     cluster = start_cluster(executors=1, env={"AWS_REGION": "here", "REDISCLI_AUTH": "secret"})
     variables = cluster.run(TASKS, "environment").stdout.splitlines()
     assert "AWS_REGION=here" in variables
-    assert not [one for one in variables if one.startswith(("RELIGHT_KEY", "RELIGHT_REDIS", "REDIS"))]
+    secrets = ("RELIGHT_KEY", "RELIGHT_REDIS", "REDIS")
+    assert not [one for one in variables if one.startswith(secrets)]
 
 
 def test_an_application_leaves_no_worker_and_only_its_program(start_cluster):

@@ -60,7 +60,8 @@ void unbundle(std::string_view bundle, std::vector<Chunk>& chunks) {
         header.guard != header_guard(header.partition, header.section)) {
       throw Corrupt("fetched data is damaged");
     }
-    chunks.push_back({header.partition, header.section, header.checksum, bundle.substr(0, header.length)});
+    chunks.push_back(
+        {header.partition, header.section, header.checksum, bundle.substr(0, header.length)});
     bundle.remove_prefix(header.length);
   }
 }

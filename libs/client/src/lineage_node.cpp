@@ -105,7 +105,7 @@ wire::NodeT LineageNode::definition() const {
                    .cut = cut_,
                    .checkpoint = stored_.parts,
                    .builtin = builtin_,
- .pinned = cached_ && wanted_ == Wanted::local};
+                   .pinned = cached_ && wanted_ == Wanted::local};
   if (code_blob_) {
     node.code_blob = code_blob_->id();
   } else {

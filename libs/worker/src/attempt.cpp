@@ -65,7 +65,10 @@ class Attempt::ChunkInput final : public Input {
  public:
   ChunkInput(Attempt& attempt, NodeId node, std::shared_ptr<const FetchedChunks> fetched,
              Partition section)
-      : attempt_(attempt), node_(node), fetched_(std::move(fetched)), rest_(fetched_->chunks(section)) {
+      : attempt_(attempt),
+        node_(node),
+        fetched_(std::move(fetched)),
+        rest_(fetched_->chunks(section)) {
     for (const blocks::Chunk& chunk : rest_) bytes_ += chunk.bytes.size();
   }
 

@@ -58,7 +58,10 @@ class Attempt final : public Task {
   /// `tasks` is this one and the rest of its batch.
   Attempt(ExecutorLink& executor, LoadedStage& stage, const RunnerFactory& make_runner,
           std::span<const wire::Task> tasks)
-      : executor_(executor), stage_(stage), make_runner_(make_runner), task_(tasks.front()),
+      : executor_(executor),
+        stage_(stage),
+        make_runner_(make_runner),
+        task_(tasks.front()),
         later_tasks_(tasks.subspan(1)) {}
 
   wire::FinishedT run();
@@ -101,7 +104,7 @@ class Attempt final : public Task {
   std::unique_ptr<Input> open_made(MadeBlock& block);
   /// A zero `holder` stands for the one that the plan names.
   [[noreturn]] void fail_block(NodeId node, Partition partition, ExecutorId holder,
- wire::FetchProblem problem, const std::string& why);
+                               wire::FetchProblem problem, const std::string& why);
   [[noreturn]] void fail_fetch(const wire::FetchFailureT& failure, const std::string& why);
   wire::FinishedT conclude(wire::TaskStatus status, std::string error);
 

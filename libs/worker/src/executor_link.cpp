@@ -96,7 +96,8 @@ void ExecutorLink::report(wire::FinishedT finished) {
 }
 
 wire::FetchedT ExecutorLink::fetch(NodeId node, std::vector<Partition> partitions) {
-  return ask<wire::FetchedT>(data_, wire::FetchT{.node = node, .partitions = std::move(partitions)});
+  return ask<wire::FetchedT>(data_,
+                             wire::FetchT{.node = node, .partitions = std::move(partitions)});
 }
 
 std::string_view ExecutorLink::blob(const BlobId& id) {

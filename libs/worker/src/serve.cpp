@@ -34,7 +34,8 @@ void run_batches(ExecutorLink& executor, const RunnerFactory& make_runner) {
     RELIGHT_CHECK(stage != stages.end());
     for (std::uint32_t place = 0; place < batch->tasks.size(); ++place) {
       if (!executor.mailbox().start(place, batch->first_ticket + place)) continue;
-      executor.report(Attempt{executor, *stage, make_runner, std::span{batch->tasks}.subspan(place)}.run());
+      executor.report(
+          Attempt{executor, *stage, make_runner, std::span{batch->tasks}.subspan(place)}.run());
     }
     stage->end_batch();
   }

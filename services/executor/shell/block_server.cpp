@@ -42,9 +42,10 @@ void BlockServer::handle(bus::SessionId session, const wire::ReadBlockT& request
 }
 
 void BlockServer::handle(bus::SessionId session, const wire::ReadSectionsT& request) {
-  if (request.sections.size() > blocks::most_sections_at_once) throw wire::Malformed("an oversized read");
-  auto bundle =
-      std::make_unique<OpenBundle>(store_.gather(request.node, request.partitions, request.sections));
+  if (request.sections.size() > blocks::most_sections_at_once)
+    throw wire::Malformed("an oversized read");
+  auto bundle = std::make_unique<OpenBundle>(
+      store_.gather(request.node, request.partitions, request.sections));
   wire::SectionsT sections{.request = request.request,
                            .bytes = bundle->rest.size(),
                            .digest_sum = bundle->gathered.digest_sum,

@@ -103,7 +103,8 @@ class Fetching : public std::enable_shared_from_this<Fetching> {
 
   /// Has the worker read the chunks in the block's file, if that is worth it.
   bool place(const blocks::Stored& block, std::span<const blocks::Chunk> chunks) {
-    if (block.path.empty() || sections_.size() > 1 || answer_.placed.size() == most_placed_files) return false;
+    if (block.path.empty() || sections_.size() > 1 || answer_.placed.size() == most_placed_files)
+      return false;
     std::uint64_t bytes = 0;
     for (const blocks::Chunk& chunk : chunks) bytes += chunk.bytes.size();
     if (bytes < least_placed_bytes) return false;
@@ -124,7 +125,8 @@ class Fetching : public std::enable_shared_from_this<Fetching> {
       ++unfinished_;
       sources_.peers.read_sections(
           *share.address, {.node = node_, .sections = sections_, .partitions = share.partitions},
-          [self = shared_from_this(), &share](const auto* answer, const auto& data, const auto& why) {
+          [self = shared_from_this(), &share](const auto* answer, const auto& data,
+                                              const auto& why) {
             if (answer == nullptr) return self->fail_to_reach(share, why);
             self->receive(share, *answer, data.bytes);
           });

@@ -55,9 +55,9 @@ class BlockWriter {
   Digest digest_ = 0;
 };
 
-/// Adds the chunks of some sections of a block, given in rising order, to `chunks`, without checking
-/// their content. `block` may be any bytes: damage that could hide or misplace a chunk throws
-/// Corrupt.
+/// Adds the chunks of some sections of a block, given in rising order, to `chunks`, without
+/// checking their content. `block` may be any bytes: damage that could hide or misplace a chunk
+/// throws Corrupt.
 void find_sections(std::string_view block, Partition partition, std::span<const Partition> sections,
                    std::vector<Chunk>& chunks);
 
