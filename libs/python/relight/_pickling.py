@@ -4,8 +4,8 @@ cloudpickle writes a class of `__main__` out in full, which is too much to repea
 So the driver shares every such class that it ships as a blob, and records hold only the blob's id.
 """
 
-import copyreg
 import io
+import operator
 import pickle
 import threading
 from collections.abc import Callable
@@ -136,15 +136,16 @@ def dump_record(record: object) -> bytes:
     return file.getvalue()
 
 
+def _overrides(cls: type, *hooks: str) -> bool:
+    return any(getattr(cls, hook, None) is not getattr(object, hook, None) for hook in hooks)
+
+
 def _is_plain(cls: Any) -> bool:
-    """Whether an instance is no more than its class and its `__dict__`, or a named tuple."""
-    hooks = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getnewargs_ex__")
-    if cls in copyreg.dispatch_table or any(
-        getattr(cls, hook, None) is not getattr(object, hook, None) for hook in hooks
-    ):
+    """Whether an instance is just its class and its `__dict__`, or is a named tuple."""
+    if _overrides(cls, "__getstate__", "__setstate__", "__getnewargs_ex__"):
         return False
     if issubclass(cls, tuple):
-        return hasattr(cls, "_fields") and cls.__dictoffset__ == 0
+        return hasattr(cls, "_fields")
     return (
         cls.__new__ is object.__new__
         and cls.__dictoffset__ != 0
@@ -152,13 +153,21 @@ def _is_plain(cls: Any) -> bool:
     )
 
 
-def name_plain_class(cls: type) -> bytes | None:
-    """A short name for find_class(), if the extension can take instances apart by itself."""
-    if not _is_plain(cls):
-        return None
-    if blob_id := _blob_of_class(cls):
-        return b"#" + blob_id
-    return dump_record(cls)
+def name_class(cls: type) -> tuple[bytes | None, bool]:
+    """A name for find_class(), if the extension should take instances apart by itself, and
+    whether they are plain; if not, it asks reduce_record()."""
+    reduces = _overrides(cls, "__reduce__", "__reduce_ex__")
+    special = cls in cloudpickle.CloudPickler.dispatch_table or issubclass(cls, type)
+    if special or not (reduces or _is_plain(cls)):
+        return None, False
+    blob_id = _blob_of_class(cls)
+    try:
+        return b"#" + blob_id if blob_id else dump_record(cls), not reduces
+    except pickle.PicklingError:  # Some built-in types have no name, though their instances do.
+        return None, False
+
+
+reduce_record = operator.methodcaller("__reduce_ex__", 4)
 
 
 def find_class(name: bytes) -> type:

@@ -3,7 +3,6 @@
 import marshal
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
 
@@ -44,6 +43,8 @@ def _environment(chosen: dict[str, str]) -> list[str]:
 def open_session(
     conf: SparkConf, settings: _native.Settings, variables: dict[str, str]
 ) -> _native.Session:
+    import tempfile  # Not above, since workers import this module too.
+
     chosen = conf.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
     modules = dict(_compiled("relight", _PACKAGE))
     modules.update(_compiled("cloudpickle", os.path.dirname(cloudpickle.__file__)))

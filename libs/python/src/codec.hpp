@@ -28,6 +28,7 @@ enum class Tag : std::uint8_t {
   dict,         ///< Count, and each key with its value.
   named_tuple,  ///< Size and name of the class, and the tuple.
   instance,     ///< Size and name of the class, and the dict of attributes.
+  constructed,  ///< Size and name of the class, and the tuple of arguments to call it with.
   pickle,       ///< Size, and bytes.
   hashed,       ///< 8 bytes of hash, and a value: a key that is not Likeness::exact.
 };
@@ -61,8 +62,10 @@ class Encoder {
  private:
   struct Class {
     py::object type;
-    /// None unless instances can be taken apart.
+    /// None if instances have to be pickled.
     py::object name;
+    /// Otherwise `__reduce_ex__` may say how to construct one.
+    bool plain = false;
   };
 
   /// These return false if the whole value has to be pickled.
@@ -71,6 +74,7 @@ class Encoder {
   bool put_items(PyObject* sequence, int depth);
   bool put_dict(PyObject* dict, int depth);
   bool put_object(PyObject* value, int depth);
+  bool put_reduced(PyObject* value, py::handle name, int depth);
   bool is_first_sight(PyObject* value, int depth);
 
   void put_head(Tag tag, std::uint64_t number);
@@ -80,13 +84,14 @@ class Encoder {
   void put_text(PyObject* value);
   void put_pickle(PyObject* value);
   void lower(Likeness likeness) { likeness_ = std::max(likeness_, likeness); }
-  py::object name_of(PyTypeObject* type);
+  Class& class_of(py::handle value);
 
   engine::Buffer* buffer_ = nullptr;
   Likeness likeness_ = Likeness::exact;
   boost::unordered_flat_set<PyObject*> seen_;
   std::vector<Class> classes_;
   py::object dump_;
+  py::object reduce_;
 };
 
 class Decoder {

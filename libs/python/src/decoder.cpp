@@ -73,6 +73,12 @@ py::object Decoder::take_rare(Tag tag, engine::Reader& reader) {
       fill_dict(own(PyObject_GenericGetDict(instance.ptr(), nullptr)), reader, true);
       return instance;
     }
+    case Tag::constructed: {
+      const py::object type = take_class(reader);
+      PyObject* instance = PyObject_CallObject(type.ptr(), decode(reader).ptr());
+      if (instance == nullptr) throw_from_call();
+      return own(instance);
+    }
     case Tag::pickle:
       if (!loads_) loads_ = import_from("pickle", "loads");
       return call(loads_, new_bytes(reader.field(engine::variable)));

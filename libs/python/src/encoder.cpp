@@ -11,6 +11,8 @@ constexpr std::size_t encoder_classes = 64;
 constexpr Py_ssize_t short_string = 1024;
 constexpr Py_ssize_t short_tuple = 16;
 
+py::handle type_of(py::handle value) { return reinterpret_cast<PyObject*>(Py_TYPE(value.ptr())); }
+
 }  // namespace
 
 Likeness Encoder::encode(py::handle value, engine::Buffer& buffer) {
@@ -140,29 +142,50 @@ bool Encoder::put_dict(PyObject* dict, int depth) {
 }
 
 bool Encoder::put_object(PyObject* value, int depth) {
-  const py::object name = name_of(Py_TYPE(value));
-  if (name.is_none()) {
-    put_pickle(value);
-    return true;
-  }
+  const Class known = class_of(value);
   lower(Likeness::unknown);
-  if (PyTuple_Check(value)) {
-    put_sized(Tag::named_tuple, view_of_bytes(name));
-    put_head(Tag::tuple, Py_SIZE(value));
-    return put_items(value, depth);
+  if (!known.name.is_none()) {
+    if (!known.plain) return put_reduced(value, known.name, depth);
+    const py::object attributes = Py_TYPE(value)->tp_dictoffset == 0
+                                      ? py::object()
+                                      : own(PyObject_GenericGetDict(value, nullptr));
+    if (!PyTuple_Check(value)) {
+      put_sized(Tag::instance, view_of_bytes(known.name));
+      return put_dict(attributes.ptr(), depth);
+    }
+    if (!attributes || PyDict_GET_SIZE(attributes.ptr()) == 0) {
+      put_sized(Tag::named_tuple, view_of_bytes(known.name));
+      put_head(Tag::tuple, Py_SIZE(value));
+      return put_items(value, depth);
+    }
   }
-  put_sized(Tag::instance, view_of_bytes(name));
-  return put_dict(own(PyObject_GenericGetDict(value, nullptr)).ptr(), depth);
+  put_pickle(value);
+  return true;
 }
 
-py::object Encoder::name_of(PyTypeObject* type) {
-  const py::handle wanted(reinterpret_cast<PyObject*>(type));
-  for (const Class& known : classes_) {
-    if (known.type.is(wanted)) return known.name;
+bool Encoder::put_reduced(PyObject* value, py::handle name, int depth) {
+  if (!reduce_) reduce_ = import_from("relight._pickling", "reduce_record");
+  const py::object recipe = call(reduce_, py::handle(value));
+  if (is_pair(recipe) && type_of(value).ptr() == PyTuple_GET_ITEM(recipe.ptr(), 0) &&
+      PyTuple_CheckExact(PyTuple_GET_ITEM(recipe.ptr(), 1))) {
+    put_sized(Tag::constructed, view_of_bytes(name));
+    return put(PyTuple_GET_ITEM(recipe.ptr(), 1), depth + 1);
+  }
+  // Its later instances are not worth reducing twice.
+  class_of(value).name = hold(Py_None);
+  put_pickle(value);
+  return true;
+}
+
+Encoder::Class& Encoder::class_of(py::handle value) {
+  const py::handle type = type_of(value);
+  for (Class& known : classes_) {
+    if (known.type.is(type)) return known;
   }
   if (classes_.size() == encoder_classes) classes_.clear();
-  py::object name = call(import_from("relight._pickling", "name_plain_class"), wanted);
-  return classes_.emplace_back(Class{hold(wanted.ptr()), std::move(name)}).name;
+  const py::object answer = as_pair(call(import_from("relight._pickling", "name_class"), type));
+  return classes_.emplace_back(Class{hold(type.ptr()), hold(PyTuple_GET_ITEM(answer.ptr(), 0)),
+                                     PyTuple_GET_ITEM(answer.ptr(), 1) == Py_True});
 }
 
 }  // namespace relight::python
