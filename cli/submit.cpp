@@ -89,6 +89,8 @@ std::vector<std::string> python_launcher() {
   const std::string program = command.front();
   if (program.ends_with(".py")) {
     if (access(program.c_str(), R_OK) != 0) throw_errno("cannot read " + program);
+    // As spark-submit does, so that strings hash in the driver as they do in workers.
+    setenv("PYTHONHASHSEED", "0", 0);
     const std::vector<std::string> launcher = python_launcher();
     command.insert(command.begin(), launcher.begin(), launcher.end());
   } else if (std::filesystem::is_regular_file(program)) {
