@@ -5,6 +5,7 @@
 #include <mutex>
 #include <thread>
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/wait.h>
@@ -41,9 +42,10 @@ struct Output {
 /// A running driver. A thread reads what it prints, so that it never waits for the store.
 class DriverProcess {
  public:
-  explicit DriverProcess(Command command) {
+  /// `folder` becomes its descriptor 3.
+  DriverProcess(Command command, const Fd& folder) {
     std::array pipes{make_pipe(), make_pipe()};
-    command.descriptors = {-1, pipes[0].write_end.get(), pipes[1].write_end.get()};
+    command.descriptors = {-1, pipes[0].write_end.get(), pipes[1].write_end.get(), folder.get()};
     command.new_session = true;
     child_ = spawn(command);
     reader_ = std::thread([this, out = std::move(pipes[0].read_end),
@@ -148,7 +150,8 @@ class Host {
 
     std::optional<DriverProcess> driver;
     try {
-      driver.emplace(unpack(wire::decode_table<wire::DetachedProgramT>(queued.value), *content));
+      driver.emplace(unpack(wire::decode_table<wire::DetachedProgramT>(queued.value), *content),
+                     open_file(folder_, O_RDONLY | O_DIRECTORY));
     } catch (const std::exception& error) {
       return fail(error.what());
     }
@@ -176,7 +179,12 @@ class Host {
                     .environment = program.environment,
                     .directory = access(program.directory.c_str(), X_OK) == 0 ? program.directory
                                                                               : folder_.string()};
-    if (path.ends_with(".py")) command.arguments = {current_executable(), "submit", path};
+    if (path.ends_with(".py")) {
+      // A script's path is part of its pickled functions, and so of its checkpoints' fingerprints.
+      // This one is the same in every attempt.
+      command.arguments = {current_executable(), "submit",
+                           "/proc/self/fd/3/" + program.files[0].name};
+    }
     command.arguments.insert(command.arguments.end(), program.arguments.begin(),
                              program.arguments.end());
     std::vector<std::string> own{"RELIGHT_PLANNER=" + target_.planner,

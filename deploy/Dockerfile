@@ -29,6 +29,8 @@ RUN apt-get update \
  && useradd --uid 10001 --home-dir /tmp relight
 COPY --from=installed /bin /usr/bin
 COPY --from=installed /lib/python3 /usr/lib/python3
+# The root is read-only in a pod, so every worker would compile the package again.
+RUN python3 -m compileall -q /usr/lib/python3/dist-packages/relight
 USER 10001
 WORKDIR /tmp
 # tini reaps the processes that tasks leave behind.

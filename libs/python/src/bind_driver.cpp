@@ -231,7 +231,10 @@ void bind_driver(py::module_& module) {
       .def("set_cached",
            [](Self self, const NodePtr& node, bool on) { self->set_cached(node, on); })
       .def(
-          "checkpoint", [](Self self, const NodePtr& node) { self->checkpoint(node); },
+          "checkpoint",
+          [](Self self, const NodePtr& node, std::string name) {
+            self->checkpoint(node, std::move(name));
+          },
           WithoutGil())
       .def(
           "local_checkpoint", [](Self self, const NodePtr& node) { self->local_checkpoint(node); },

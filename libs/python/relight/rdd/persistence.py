@@ -51,11 +51,11 @@ def _detach(rdd: RDD[Any]) -> _native.Node:
     return handle
 
 
-def checkpoint(self: RDD[Any]) -> None:
+def checkpoint(self: RDD[Any], name: str = "") -> None:
     """The next job that needs this RDD first stores all of it, safe from the loss of every
-    executor, and cuts its lineage."""
+    executor, and cuts its lineage. With a name it outlives the driver, and a rerun takes it."""
     self.is_checkpointed = True
-    self.ctx._jobs.session.checkpoint(_detach(self))
+    self.ctx._jobs.session.checkpoint(_detach(self), name)
 
 
 def local_checkpoint(self: RDD[Any]) -> None:
