@@ -59,6 +59,7 @@ class Executor::State {
     effects_.planner_bulk_address = std::move(order.planner_bulk_address);
     std::set<AppId> apps;
     for (const auto& [app, program] : programs_) apps.insert(app);
+    for (const BlockId& block : copying_) apps.insert(block.app);
     auto header = from_here<wire::InventoryT>();
     header.round = order.round;
     results_.take_inventory(header, catalogue_, std::move(apps), reports_);

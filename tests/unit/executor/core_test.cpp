@@ -271,6 +271,11 @@ TEST_F(Core, ACacheWithoutLineageIsNeverEvicted) {
   EXPECT_TRUE(held.contains({app, 1, 0}));
 }
 
+TEST_F(Core, TheInventoryNamesTheApplicationOfACopyUnderWay) {
+  order(wire::CopyBlocksT{.blocks = {{.id = {app + 1, 2, 0}}}});
+  EXPECT_THAT(inventory().apps, ElementsAre(app, app + 1));
+}
+
 TEST_F(Core, ACopyReplacesNothingAndRevivesNothing) {
   make({node(2, NodeKind::shuffle)}, {block(2, 0, 10, 5)});
   order(wire::CopyBlocksT{.blocks = {block(2, 0, 10), block(2, 1, 10), block(3, 0, 10)}});
