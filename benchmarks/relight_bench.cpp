@@ -164,6 +164,9 @@ Point parse_point(std::string_view line) {
   return point;
 }
 
+#ifdef __x86_64__
+[[gnu::target_clones("avx2", "default")]]
+#endif
 int nearest(const Point& point, const Centres& centres) {
   std::array<double, clusters> distances;
   for (std::size_t c = 0; c < clusters; ++c) {
