@@ -8,7 +8,8 @@ relight_library(api
 add_library(relight::relight ALIAS relight_api)
 
 # A worker is the user's own program, which src/main.cpp turns aside before its main.
-target_link_options(relight_api INTERFACE LINKER:--wrap=main)
+# The second option finds a main that is in an archive, wherever that comes in the link.
+target_link_options(relight_api INTERFACE LINKER:--wrap=main LINKER:--undefined=main)
 set_source_files_properties(src/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # In an object of its own, it brings simdjson only into programs that use JSON.
 set_source_files_properties(src/json_input.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
