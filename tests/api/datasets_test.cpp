@@ -115,6 +115,9 @@ TEST(Partitions, PassOnTheErrorsOfTheirParents) {
 }
 
 TEST(Pipe, StreamsMoreThanAPipeHolds) {
+  EXPECT_THAT(
+      context().parallelize({0.1F}).pipe("cat").union_with(context().parallelize({"x"})).collect(),
+      ElementsAre("0.1", "x"));
   EXPECT_EQ(passing_views(20'000, 2).pipe("cat").collect(), long_texts(20'000));
   EXPECT_THAT(
       context().range(0, 100'000, 1).pipe("head -n 1; printf $END", {{"END", "end"}}).collect(),

@@ -121,6 +121,32 @@ TEST(Sort, IsStableInEitherDirection) {
   EXPECT_EQ(views.sort_by([](std::string_view text) { return text; }).collect(), sorted(views));
 }
 
+struct Person {
+  int id;
+  int age;
+
+  bool operator<(const Person& other) const { return age < other.age; }
+  bool operator>(const Person& other) const { return age > other.age; }
+};
+
+TEST(Sort, UsesAKeysOwnGreater) {
+  const auto people = context().parallelize<std::pair<Person, int>>({{{1, 40}, 1}, {{2, 30}, 2}});
+  EXPECT_THAT(people.sort_by_key(std::greater<>{}).values().collect(), ElementsAre(1, 2));
+}
+
+TEST(ByKey, KeysThatAMapWouldMergeAreRefused) {
+  const auto people = context().parallelize<std::pair<Person, int>>({{{1, 30}, 1}, {{2, 30}, 2}});
+  EXPECT_THROW(people.collect_as_map(), Error);
+}
+
+TEST(ByKey, AFoldNeverNarrowsSilently) {
+  const auto total = [](Number end) {
+    return context().range(0, end, 1).aggregate(0, std::plus<>{}, std::plus<>{});
+  };
+  EXPECT_EQ(total(100), 4950);
+  EXPECT_THROW(total(100'000), JobError);
+}
+
 TEST(Sort, CutsEvenPartitions) {
   const auto sizes = context()
                          .range(0, 200'000, 3)

@@ -112,8 +112,4 @@ void ShellCommand::finish() {
     throw Error(fmt::format("the command \"{}\" {}", state_->command, describe_exit(status)));
 }
 
-std::string number_text(std::int64_t number) { return std::to_string(number); }
-std::string number_text(std::uint64_t number) { return std::to_string(number); }
-std::string number_text(double number) { return fmt::format("{}", number); }
-
 }  // namespace relight::detail

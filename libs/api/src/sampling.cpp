@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "relight/api/dataset.hpp"
+#include "relight/api/print.hpp"
 
 namespace relight::detail {
 
@@ -16,7 +17,8 @@ std::int64_t Random::poisson(double mean) {
 void check_fraction(double fraction, bool with_replacement) {
   if (fraction >= 0 && std::isfinite(fraction) && (with_replacement || fraction <= 1)) return;
   throw Error(std::string("a sampling fraction must be ") +
-              (with_replacement ? "at least 0" : "from 0 to 1") + ", not " + number_text(fraction));
+              (with_replacement ? "at least 0" : "from 0 to 1") + ", not " +
+              std::string(Spelling(fraction)));
 }
 
 std::vector<double> split_points(const std::vector<double>& weights) {

@@ -29,12 +29,17 @@ void each_value(std::span<const KeyId> ids, std::string_view values, Width width
   }
 }
 
+/// A join holds one side while it computes the other, which may come from a join in turn.
+thread_local unsigned holding_groupers = 0;
+
 }  // namespace
 
 Grouper::Grouper(worker::Task& task, std::span<const Layout> sides, const KeyRules* rules)
     : task_(task), rules_(rules), limit_(memory_share(task)), table_(rules), sides_(sides.size()) {
   for (std::size_t i = 0; i < sides.size(); ++i) sides_[i].layout = sides[i];
 }
+
+Grouper::~Grouper() { holding_groupers -= holding_ ? 1 : 0; }
 
 bool Grouper::is_full(std::size_t more) const {
   std::size_t bytes = table_.bytes(more);
@@ -48,6 +53,10 @@ bool Grouper::is_full(std::size_t more) const {
 }
 
 void Grouper::add(std::size_t index, std::span<const Entry> entries) {
+  // Past the second, each gets a smaller share, so that the sum stays bounded.
+  if (level_ == 0 && !std::exchange(holding_, true) && ++holding_groupers > 2) {
+    limit_ /= std::min(holding_groupers * (holding_groupers - 1), 256U);
+  }
   if (!spilled() && is_full(entries.size())) spill();
   Side& side = sides_[index];
   if (spilled()) return side.buckets->write(entries);

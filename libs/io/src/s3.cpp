@@ -141,6 +141,11 @@ class S3Staging final : public Staging {
         overwrite_(overwrite) {}
 
   ~S3Staging() override {
+    if (replacing_ && !published_) {
+      // They may be the only whole copy left: the old output can have been the job's input.
+      log::warn("{} is partly replaced; the new files stay in {}", target_, attempts_);
+      return;
+    }
     try {
       // The marker goes first: an attempt that ends after that removes its own file.
       s3::perform({"DELETE", join_path(attempts_, open_marker)});
@@ -167,7 +172,8 @@ class S3Staging final : public Staging {
     for (std::size_t index = 0; index < moves.size(); ++index) kept.insert(final_path(index));
     try {
       s3::perform({"PUT", marker});
-      if (!old.empty()) s3::perform({"DELETE", success});
+      replacing_ = !old.empty();
+      if (replacing_) s3::perform({"DELETE", success});
       in_parallel(moves.size(),
                   [&](std::size_t index) { s3::copy(winners[index], final_path(index)); });
     } catch (const Error&) {
@@ -207,6 +213,7 @@ class S3Staging final : public Staging {
   std::string home_;
   std::string attempts_;
   bool overwrite_;
+  bool replacing_ = false;
   bool published_ = false;
 };
 

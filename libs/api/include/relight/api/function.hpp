@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "relight/api/code.hpp"
+#include "relight/core/error.hpp"
 
 /// The forms that a user's function may take, and the checks that it can run in another process.
 namespace relight {
@@ -234,13 +235,21 @@ constexpr bool require_result() {
   } else if constexpr (facts<U>.has_text_views) {
     constexpr Form form = form_of<F, T>();
     require_no_copy<F, form == Form::owned ||
-                    copies_text<ResultOf<F, T>, T>(typename Unbound<F>::type{},
-                                                   form == Form::spread)>();
+                           copies_text<ResultOf<F, T>, T>(typename Unbound<F>::type{},
+                                                          form == Form::spread)>();
     return require_record<U>();
   } else {
     return require_record<U>();
   }
 }
+
+/// Whether a fold's result R can have a value that its running value C cannot.
+template <class C, class R>
+inline constexpr bool narrows = false;
+template <std::integral C, class R>
+  requires std::is_arithmetic_v<R>
+inline constexpr bool narrows<C, R> =
+    std::is_floating_point_v<R> || (sizeof(R) > sizeof(C) && sizeof(R) > sizeof(int));
 
 template <class F, class C, class First, class Second>
 void apply_fold(F& f, engine::Held<C>& held, First&& running, Second&& value) {
@@ -251,6 +260,14 @@ void apply_fold(F& f, engine::Held<C>& held, First&& running, Second&& value) {
   } else if constexpr (std::is_reference_v<R> && !facts<C>.has_views) {
     R next = f(std::forward<First>(running), std::forward<Second>(value));
     if (static_cast<const void*>(&next) != &running) held.set(std::forward<R>(next));
+  } else if constexpr (narrows<C, R>) {
+    const R next = f(std::forward<First>(running), std::forward<Second>(value));
+    if (static_cast<R>(static_cast<C>(next)) != next) {
+      throw FatalError(
+          "the function's result does not fit the running value, which has the type of the first "
+          "value; start from std::int64_t{0} or 0.0");
+    }
+    held.set(static_cast<C>(next));
   } else {
     if constexpr (facts<std::decay_t<R>>.has_text_views) {
       require_no_copy<F, copies_text<R, std::decay_t<First>>(typename Unbound<F>::type{}, true)>();

@@ -25,6 +25,7 @@ class Grouper {
  public:
   /// `sides` all have the same key width.
   Grouper(worker::Task& task, std::span<const Layout> sides, const KeyRules* rules = nullptr);
+  ~Grouper();
 
   void add(std::size_t side, std::span<const Entry> entries);
 
@@ -56,6 +57,8 @@ class Grouper {
   unsigned level_ = 0;
   KeyTable table_;
   std::vector<Side> sides_;
+  /// Whether it counts among those that hold records.
+  bool holding_ = false;
 };
 
 }  // namespace relight::engine

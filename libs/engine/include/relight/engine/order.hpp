@@ -55,8 +55,8 @@ int compare(const T& a, const T& b) {
   }
 }
 
-/// Spells a key as a string of bits that rises with compare(), as far as its fields allow, and keeps
-/// one 64-bit window of that.
+/// Spells a key as a string of bits that rises with compare(), as far as its fields allow, and
+/// keeps one 64-bit window of that.
 class Prefix {
  public:
   explicit Prefix(unsigned level) : window_(64 * std::int64_t{level}) {}
@@ -100,7 +100,8 @@ class Prefix {
   /// Zeros follow it, so no later field can.
   void add_text(std::string_view text) {
     if (ended_) return;
-    const std::size_t skipped = std::clamp<std::int64_t>((window_ - length_) / 8, 0, std::ssize(text));
+    const std::size_t skipped =
+        std::clamp<std::int64_t>((window_ - length_) / 8, 0, std::ssize(text));
     char bytes[8] = {};
     copy_bytes(bytes, text.substr(skipped, 8));
     length_ += 8 * static_cast<std::int64_t>(skipped);
@@ -160,7 +161,11 @@ class OrderOf final : public KeyOrder {
   }
 
  private:
-  static constexpr bool falls = std::is_same_v<Less, Descending> || is_a<Less, std::greater>;
+  static constexpr bool has_own_greater =
+      (kind_of<K> == Kind::custom || (kind_of<K> == Kind::fields && !is_tuple<K>)) &&
+      requires(const K& a, const K& b) { a > b; };
+  static constexpr bool falls =
+      std::is_same_v<Less, Descending> || (is_a<Less, std::greater> && !has_own_greater);
   static constexpr bool is_natural =
       falls || std::is_same_v<Less, Ascending> || is_a<Less, std::less>;
   using Key = std::conditional_t<std::is_same_v<K, std::string>, std::string_view, K>;

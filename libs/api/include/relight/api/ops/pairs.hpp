@@ -19,6 +19,16 @@ MapOf<Owned<K>, Owned<V>> collect_as_map(const Lineage& pairs, Call call) {
   MapOf<Owned<K>, Owned<V>> map;
   for (auto& [key, value] :
        run<std::pair<K, V>>(action<std::pair<K, V>>(pairs, call, AllRecords{}))) {
+    if constexpr (!std::is_arithmetic_v<K> && engine::kind_of<K> != engine::Kind::text) {
+      const auto twin = map.find(key);
+      engine::Arena scratch;
+      if (twin != map.end() && engine::to_field<engine::Use::key>(twin->first, scratch) !=
+                                   engine::to_field<engine::Use::key>(key, scratch)) {
+        throw Error(describe(call) +
+                    " met different keys that their operator< cannot tell apart, so a std::map "
+                    "would lose one; use collect()");
+      }
+    }
     map.insert_or_assign(map.end(), std::move(key), std::move(value));
   }
   return map;

@@ -5,6 +5,7 @@
 
 #include "relight/api/job.hpp"
 #include "relight/api/ops/map.hpp"
+#include "relight/api/print.hpp"
 #include "relight/api/records.hpp"
 
 namespace relight::detail {
@@ -27,10 +28,6 @@ class ShellCommand {
   struct State;
   std::unique_ptr<State> state_;
 };
-
-std::string number_text(std::int64_t number);
-std::string number_text(std::uint64_t number);
-std::string number_text(double number);
 
 /// Operations on a whole partition at a time. Their functions return a range or an optional; with
 /// `U` named, they take `emit` after the records instead.
@@ -104,7 +101,7 @@ class PartitionOps {
       ShellCommand pipe(command, environment, sink);
       step.read_each<T>([&](const T& record) {
         if constexpr (std::is_arithmetic_v<T>) {
-          pipe.write_line(number_text(Widened<T>(record)));
+          pipe.write_line(Spelling(record));
         } else {
           pipe.write_line(record);
         }

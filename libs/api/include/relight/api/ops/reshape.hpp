@@ -79,6 +79,13 @@ class ReshapeOps {
                             {dataset_of(this).lineage(), other.lineage()}, {"union_with", site}));
   }
 
+  /// Of views and of records that own their text, such as lines and strings.
+  template <class Other>
+    requires(!std::is_same_v<Other, T> && std::is_same_v<Other, Owned<T>>)
+  Dataset<Other> union_with(const Dataset<Other>& other, Site site = Site::current()) const {
+    return dataset_of(this).owned(site).union_with(other, site);
+  }
+
   /// Joins neighbouring partitions into at most `partitions`; with `shuffle`, as repartition.
   Dataset<T> coalesce(std::int64_t partitions, bool shuffle = false,
                       Site site = Site::current()) const {

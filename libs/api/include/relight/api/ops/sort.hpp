@@ -37,7 +37,11 @@ Partitioner range_partitioner(const Lineage& parent, Call call, std::int64_t wan
     step.read<std::pair<K, V>>([&](std::span<std::pair<K, V>> records) {
       sample.offer(records.size(), [&](std::size_t i) {
         scratch.clear();
-        return engine::to_field<engine::Use::key>(records[i].first, scratch);
+        const auto key = engine::to_field<engine::Use::key>(records[i].first, scratch);
+        // The start of a text is as good a bound as all of it.
+        constexpr bool may_cut =
+            engine::kind_of<K> == engine::Kind::text && std::is_same_v<Less, Ascending>;
+        return may_cut ? key.substr(0, 1024) : key;
       });
     });
     sample.send(sink);
