@@ -50,7 +50,7 @@ void add_libraries(Upload& upload, const std::string& path) {
   }
 }
 
-/// The driver's settings travel; what describes this machine, and anything secret, does not.
+/// The driver's settings travel, with all of --conf; this machine's addresses and secrets do not.
 std::vector<std::string> portable_settings() {
   std::vector<std::string> variables = current_environment();
   std::erase_if(variables, [](const std::string& entry) {

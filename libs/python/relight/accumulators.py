@@ -1,5 +1,6 @@
 """Variables that tasks add to and the driver reads."""
 
+import copy
 from typing import Any, Generic, Self
 
 from relight import _pickling
@@ -90,12 +91,17 @@ class Accumulator(Generic[T]):
 class _InTask(Accumulator[T]):
     """A worker's copy, which holds what was added since it was last reported."""
 
+    def __init__(self, aid: int, value: T, accum_param: AccumulatorParam[T]) -> None:
+        # Copied, since a param's zero() may hand out one object that addInPlace() then changes.
+        super().__init__(aid, copy.deepcopy(value), accum_param)
+        self._zero = value
+
     def add(self, term: T) -> None:
         self._value = self.accum_param.addInPlace(self._value, term)
         _changed[self] = None
 
 
-_changed: dict[Accumulator[Any], None] = {}
+_changed: dict[_InTask[Any], None] = {}
 
 
 def take_updates() -> list[tuple[int, bytes]]:
@@ -104,5 +110,5 @@ def take_updates() -> list[tuple[int, bytes]]:
     _changed.clear()
     updates = [(each.aid, _pickling.dump_record(each._value)) for each in changed]
     for each in changed:
-        each._value = each.accum_param.zero(each._value)
+        each._value = copy.deepcopy(each._zero)
     return updates

@@ -15,18 +15,24 @@ from relight.taskcontext import current_task, in_worker
 if TYPE_CHECKING:
     from relight.context import SparkContext
 
-#: A worker keeps this many bytes of broadcasts, as pickled, besides those of the running task.
+#: A worker keeps this many bytes of broadcasts, as pickled, besides the few that it used last.
 _KEPT_BYTES = 64 << 20
 _KEPT_COUNT = 64
+_ALWAYS_KEPT = 3
 
 #: Values and their sizes, the most recently used last.
 _loaded: dict[bytes, tuple[Any, int]] = {}
 
 
+def _make_room() -> None:
+    older = list(_loaded)[:-_ALWAYS_KEPT]
+    while len(older) >= _KEPT_COUNT or sum(_loaded[each][1] for each in older) > _KEPT_BYTES:
+        del _loaded[older.pop(0)]
+
+
 def _load_in_worker(blob_id: bytes) -> Any:
     if (entry := _loaded.pop(blob_id, None)) is None:
-        while len(_loaded) >= _KEPT_COUNT or sum(n for _, n in _loaded.values()) > _KEPT_BYTES:
-            del _loaded[next(iter(_loaded))]
+        _make_room()
         data = current_task().blob(blob_id)
         entry = _pickling.unpack(data), len(data)
     _loaded[blob_id] = entry

@@ -28,8 +28,10 @@ void write_to_console(std::string_view text, bool /*to_stderr*/) {
     stream.attr("write")(new_text(text));
     stream.attr("flush")();
   } catch (const py::error_already_set& error) {
-    // A closed pipe must not fail a job, and Ctrl-C must not get lost.
-    if (error.matches(PyExc_KeyboardInterrupt)) PyErr_SetInterrupt();
+    // A closed or missing stream must not fail a job; what a signal handler raised must.
+    const bool of_stream = error.matches(PyExc_OSError) || error.matches(PyExc_ValueError) ||
+                           error.matches(PyExc_AttributeError);
+    if (!of_stream || error.matches(PyExc_TimeoutError)) throw;
   }
 }
 

@@ -13,6 +13,8 @@ bool are_equal(const py::object& a, const py::object& b) {
 
 std::int64_t portable_hash(py::handle key) {
   if (key.is_none()) return 0;
+  // A class's own hash is its address, which differs between workers.
+  if (PyType_Check(key.ptr())) return portable_hash(key.attr("__qualname__"));
   if (!PyTuple_Check(key.ptr())) {
     const Py_hash_t hash = PyObject_Hash(key.ptr());
     if (hash == -1) throw_from_call();
