@@ -16,14 +16,17 @@ struct Order {
 };
 
 Order make_order(std::int64_t id) {
-  constexpr std::string_view items[] = {"green tea", "rye bread, sliced", "oranges from Valencia", "salt"};
-  return {id, items[id % 4], static_cast<double>(id * 7919 % 100'000) / 100, static_cast<std::int32_t>(id % 12)};
+  constexpr std::string_view items[] = {"green tea", "rye bread, sliced", "oranges from Valencia",
+                                        "salt"};
+  return {id, items[id % 4], static_cast<double>(id * 7919 % 100'000) / 100,
+          static_cast<std::int32_t>(id % 12)};
 }
 
 double milliseconds(const std::function<void()>& work) {
   const auto start = std::chrono::steady_clock::now();
   work();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+      .count();
 }
 
 }  // namespace
@@ -47,7 +50,8 @@ int main(int argc, char** argv) {
     });
     std::uint64_t bytes = 0;
     for (const auto& file : relight::io::list_inputs(folder)) bytes += file.size;
-    std::printf("%-14s %8.1f MB  write %7.1f ms  read %7.1f ms\n", format, bytes / 1e6, writing, reading);
+    std::printf("%-14s %8.1f MB  write %7.1f ms  read %7.1f ms\n", format, bytes / 1e6, writing,
+                reading);
   };
 
   using enum relight::Compression;
@@ -56,11 +60,18 @@ int main(int argc, char** argv) {
   row("whole files", {}, [&] { return ctx.whole_text_files(folder).count(); }, files);
   row("gzip", [&] { orders.save_as_text_file(folder, {.compression = gzip}); }, lines, records);
   row("zstd", [&] { orders.save_as_text_file(folder, {.compression = zstd}); }, lines, records);
-  row("csv", [&] { orders.save_as_csv_file(folder, names); }, [&] { return ctx.csv_file<Order>(folder).count(); }, records);
+  row(
+      "csv", [&] { orders.save_as_csv_file(folder, names); },
+      [&] { return ctx.csv_file<Order>(folder).count(); }, records);
   row("csv fields", {}, [&] { return ctx.csv_file(folder).count(); }, records);
-  row("json", [&] { orders.save_as_json_lines_file(folder, names); },
+  row(
+      "json", [&] { orders.save_as_json_lines_file(folder, names); },
       [&] { return ctx.json_lines_file<Order>(folder, names).count(); }, records);
-  row("objects", [&] { orders.save_as_object_file(folder); }, [&] { return ctx.object_file<Order>(folder).count(); }, records);
+  row(
+      "objects", [&] { orders.save_as_object_file(folder); },
+      [&] { return ctx.object_file<Order>(folder).count(); }, records);
   const auto items = orders.map([](const Order& order) { return order.item.substr(0, 4); });
-  row("binary", [&] { items.save_as_binary_records(folder, 4); }, [&] { return ctx.binary_records(folder, 4).count(); }, records);
+  row(
+      "binary", [&] { items.save_as_binary_records(folder, 4); },
+      [&] { return ctx.binary_records(folder, 4).count(); }, records);
 }

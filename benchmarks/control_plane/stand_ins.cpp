@@ -32,8 +32,8 @@ StandIns::StandIns(const bus::NetworkOptions& options, const std::string& dispat
     const auto frame = [this, &executor](bus::SessionId /*session*/, const bus::Frame& orders) {
       receive(executor, orders);
     };
-    executor.link = std::make_unique<bus::LeaderLink>(
-        network_, dispatcher, bus::Channel::executor, bus::SessionHandlers{hello, frame});
+    executor.link = std::make_unique<bus::LeaderLink>(network_, dispatcher, bus::Channel::executor,
+                                                      bus::SessionHandlers{hello, frame});
   }
   thread_ = std::jthread{[this] { loop_.run(); }};
 }

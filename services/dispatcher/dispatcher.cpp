@@ -79,8 +79,12 @@ struct ExecutorReports {
   Executor& executor;
 
   void operator()(wire::ExecutorHelloT& /*again*/) const { throw Senseless("it said hello twice"); }
-  void operator()(wire::InventoryT& part) const { pass_inventory(state, executor, std::move(part)); }
-  void operator()(wire::TasksEndedT& ended) const { tasks_ended(state, executor, std::move(ended)); }
+  void operator()(wire::InventoryT& part) const {
+    pass_inventory(state, executor, std::move(part));
+  }
+  void operator()(wire::TasksEndedT& ended) const {
+    tasks_ended(state, executor, std::move(ended));
+  }
   void operator()(wire::DrainingT& /*draining*/) const { start_draining(state, executor); }
   /// The rest are for the planner.
   template <class News>
@@ -93,7 +97,8 @@ struct ExecutorReports {
 double slots_needed(const TaskSet& set) {
   const double tasks = set.tasks.size() - set.done;
   if (!set.task_time) return tasks;
-  return std::min(tasks, std::ceil(tasks * (std::max(*set.task_time, Duration{1}) / backlog_target)));
+  return std::min(tasks,
+                  std::ceil(tasks * (std::max(*set.task_time, Duration{1}) / backlog_target)));
 }
 
 }  // namespace

@@ -125,7 +125,8 @@ class Dispatcher {
   /// Fires the timers that are due, places tasks, and hands over all effects since the last call.
   Effects flush(Time now);
 
-  /// Takes a step for each executor and stage, so call it on a timer or a scrape rather than every turn.
+  /// Takes a step for each executor and stage, so call it on a timer or a scrape rather than every
+  /// turn.
   Counters counters() const;
 
   /// Cross-checks all state, and aborts if it is inconsistent. Slow; for tests.

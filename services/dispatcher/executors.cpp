@@ -26,10 +26,9 @@ void take_over_tasks(State& state, Executor& executor, const wire::RunningTasksT
       found->second.losses = 0;
       found->second.charged_losses = 0;
     }
-    adopt(state, add_attempt(state, {.task = task,
-                                     .set = running.set,
-                                     .stage = &stage,
-                                     .executor = &executor}));
+    adopt(state,
+          add_attempt(state,
+                      {.task = task, .set = running.set, .stage = &stage, .executor = &executor}));
   }
   await_claim(state, stage);
   tidy(state, stage);
@@ -72,12 +71,13 @@ void join(State& state, SessionId session, wire::ExecutorHelloT hello) {
   state.executors_by_id[executor.info.id] = &executor;
   state.slots += executor.info.draining ? 0 : executor.info.slots;
   state.typical_slots = executor.info.slots;
-  note(state, log::Level::info, "executor {} joined from {} with {} slots", to_hex(executor.info.id),
-       executor.info.host, executor.info.slots);
+  note(state, log::Level::info, "executor {} joined from {} with {} slots",
+       to_hex(executor.info.id), executor.info.host, executor.info.slots);
 
   tell_planner(state, wire::ExecutorJoinedT{.executor = {executor.info}});
   ask_for_inventory(state, executor);
-  for (const wire::RunningTasksT& running : hello.running) take_over_tasks(state, executor, running);
+  for (const wire::RunningTasksT& running : hello.running)
+    take_over_tasks(state, executor, running);
   relist(state, executor);
 }
 
@@ -110,7 +110,8 @@ void start_draining(State& state, Executor& executor) {
 }
 
 void report_if_idle(State& state, Executor& executor) {
-  if (!executor.info.draining || !executor.attempts.empty() || executor.inventory_round != 0) return;
+  if (!executor.info.draining || !executor.attempts.empty() || executor.inventory_round != 0)
+    return;
   if (std::exchange(executor.reported_idle, true)) return;
   tell_planner(state, wire::ExecutorIdleT{.executor = executor.info.id});
 }

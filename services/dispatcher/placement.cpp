@@ -26,7 +26,8 @@ enum class Placed {
 std::uint32_t depth_of(const State& state, const TaskSet& set) {
   if (!set.task_time) return 1;
   const auto fitting = state.settings.queue_time / std::max(*set.task_time, Duration{1});
-  return std::clamp<std::int64_t>(state.settings.max_queue_depth, 1, std::min(1 + fitting, whole_slot));
+  return std::clamp<std::int64_t>(state.settings.max_queue_depth, 1,
+                                  std::min(1 + fitting, whole_slot));
 }
 
 /// Launches tasks of one set on one executor, in one message if it can.
@@ -83,7 +84,8 @@ class Launch {
     if (last != nullptr && last->set == set_.id) return *last;
     const Stage& stage = *set_.stage;
     if (!std::exchange(stage.app->executors[executor_.session], true)) {
-      send(state_, executor_, wire::StartAppT{.app = stage.key.app, .program = *stage.app->program});
+      send(state_, executor_,
+           wire::StartAppT{.app = stage.key.app, .program = *stage.app->program});
     }
     const bool first = set_.planned.insert(executor_.session).second;
     send(state_, executor_,
@@ -169,7 +171,8 @@ Placed place_away_from_input(State& state, TaskSet& set, Executor* executor) {
   if (!idle) return for_want_of(state, whole_slot);
   const ExecutorId awaited = *set.queue.find_awaited(executor->info.host);
   Launch launch{state, set, *executor};
-  launch.add_from([&] { return set.queue.take_local(awaited); }, set.queue.waiting_for(awaited) / 2);
+  launch.add_from([&] { return set.queue.take_local(awaited); },
+                  set.queue.waiting_for(awaited) / 2);
   return launch.finish();
 }
 
@@ -181,7 +184,8 @@ Placed place_some(State& state, TaskSet& set) {
     return Placed::declined;
   }
   begin_turn(state, set);
-  if (const Placed placed = place_retry(state, set, load); placed != Placed::declined) return placed;
+  if (const Placed placed = place_retry(state, set, load); placed != Placed::declined)
+    return placed;
 
   for (; !set.local_candidates.empty(); set.local_candidates.pop_back()) {
     Executor& executor = *set.local_candidates.back();

@@ -49,7 +49,8 @@ void take_back(State& state, Executor& executor) {
 void speculate(State& state) {
   if (state.speculating.empty()) return;
   if (state.now >= state.next_speculation) {
-    for (const NodeKey key : state.speculating) copy_stragglers(state, *find_stage(state, key)->set);
+    for (const NodeKey key : state.speculating)
+      copy_stragglers(state, *find_stage(state, key)->set);
     state.next_speculation =
         state.now + std::max(state.settings.speculation_minimum, shortest_speculation_interval);
   }
@@ -63,7 +64,8 @@ void take_back_stalled(State& state) {
     // With that many under way, it is the services that are slow, and slots idle for their sake.
     const bool congested = state.short_attempts >= state.settings.max_short_tasks / 2;
     const int factor = idle_slot && !congested ? stall_factor_with_idle_slot : stall_factor;
-    const Time deadline = quiet_since + std::max(state.settings.queue_time * factor, shortest_stall);
+    const Time deadline =
+        quiet_since + std::max(state.settings.queue_time * factor, shortest_stall);
     if (state.now < deadline) return wake_by(state, deadline);
     take_back(state, *find_session(state, session));
   }

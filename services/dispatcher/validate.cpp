@@ -14,7 +14,8 @@ void check_set(const State& state, const TaskSet& set) {
   }
   std::vector<bool> listed(set.tasks.size());
   for (const TaskIndex index : set.queue.all()) listed[index] = true;
-  for (const Retry& retry : set.retries) listed[retry.index] = listed[retry.index] || !retry.original;
+  for (const Retry& retry : set.retries)
+    listed[retry.index] = listed[retry.index] || !retry.original;
 
   std::uint32_t waiting = 0;
   std::uint32_t done = 0;

@@ -111,7 +111,8 @@ class Pipelines {
           value = blend(value, rights.contains(key) ? blend_all(rights.at(key)) : 1);
         }
         return {left.dataset.left_outer_join(right.dataset.reduce_by_key(blend), maybe_partitions())
-                    .map_values([](Number a, std::optional<Number> b) { return blend(a, b.value_or(1)); }),
+                    .map_values(
+                        [](Number a, std::optional<Number> b) { return blend(a, b.value_or(1)); }),
                 rows};
     }
   }

@@ -75,7 +75,8 @@ int main(int argc, char** argv) {
   const std::int64_t parts = request.has("cut") ? 7 : 0;
   const auto bad =
       request.has("skip") ? std::optional(ctx.accumulator<std::int64_t>()) : std::nullopt;
-  relight::CsvOptions csv{.decimal_comma = request.has("comma"), .min_partitions = parts, .bad_records = bad};
+  relight::CsvOptions csv{
+      .decimal_comma = request.has("comma"), .min_partitions = parts, .bad_records = bad};
   const relight::JsonOptions json{.min_partitions = parts, .bad_records = bad};
   if (request.has("by-name")) csv.columns = fields;
 

@@ -49,8 +49,8 @@ std::vector<io::Split> plan_files(Application& application, Call call,
                                   std::span<const io::FileInfo> files, std::int64_t min_partitions,
                                   bool cut_files) {
   if (min_partitions < 0 || min_partitions > limits::partitions) {
-    throw Error(fmt::format("{} was asked for {} partitions; it can make from 1 to {}", describe(call),
-                            min_partitions, limits::partitions));
+    throw Error(fmt::format("{} was asked for {} partitions; it can make from 1 to {}",
+                            describe(call), min_partitions, limits::partitions));
   }
   return io::plan_splits(files, {application.session().default_parallelism(),
                                  static_cast<Partition>(min_partitions), cut_files});
@@ -68,10 +68,12 @@ Dataset<std::string_view> text_source(const ApplicationPtr& application, Call ca
   return Dataset<std::string_view>(define_input(application, call, splits, &run_lines));
 }
 
-Dataset<NamedContent> whole_file_source(const ApplicationPtr& application, Call call, const Paths& paths,
-                                        std::int64_t min_partitions, bool decompressed) {
+Dataset<NamedContent> whole_file_source(const ApplicationPtr& application, Call call,
+                                        const Paths& paths, std::int64_t min_partitions,
+                                        bool decompressed) {
   const auto splits = plan_files(*application, call, list_files(paths), min_partitions, false);
-  return Dataset<NamedContent>(define_input(application, call, splits, &run_whole_files, decompressed));
+  return Dataset<NamedContent>(
+      define_input(application, call, splits, &run_whole_files, decompressed));
 }
 
 Dataset<std::string_view> record_source(const ApplicationPtr& application, Call call,

@@ -12,7 +12,8 @@ std::vector<io::Split> plan_files(Application& application, Call call,
 /// A node whose `run` starts with take_split(), and then finds `args`.
 template <class... Args>
 LineagePtr define_input(const ApplicationPtr& application, Call call,
-                        const std::vector<io::Split>& splits, Step::Thunk run, const Args&... args) {
+                        const std::vector<io::Split>& splits, Step::Thunk run,
+                        const Args&... args) {
   return source(application, call, std::ssize(splits))
       .finish(make_code(run, io::encode_splits(splits), args...));
 }

@@ -7,7 +7,8 @@ namespace {
 
 std::unique_ptr<io::RowReader> open_json(const Step&, io::Split split, bool skip_bad,
                                          engine::Reader& values) {
-  return io::read_json_lines(std::move(split), engine::decode<std::vector<std::string>>(values), skip_bad);
+  return io::read_json_lines(std::move(split), engine::decode<std::vector<std::string>>(values),
+                             skip_bad);
 }
 
 }  // namespace

@@ -39,17 +39,20 @@ io::CsvLayout layout_of_csv(std::span<const io::FileInfo> files, const CsvOption
 }
 
 /// By its exact name, or else whatever its case and the blanks around it.
-std::uint32_t find_column(Call call, const std::vector<std::string>& header, const std::string& name) {
+std::uint32_t find_column(Call call, const std::vector<std::string>& header,
+                          const std::string& name) {
   for (const bool exact : {true, false}) {
     const auto matches = [&](const std::string& column) {
       return exact ? column == name : is_one_of(without_blanks(column), {name});
     };
     const auto count = std::ranges::count_if(header, matches);
     if (count == 1) return std::ranges::find_if(header, matches) - header.begin();
-    if (count > 1) throw Error(fmt::format("{}: {} columns are named {:?}", describe(call), count, name));
+    if (count > 1)
+      throw Error(fmt::format("{}: {} columns are named {:?}", describe(call), count, name));
   }
-  throw Error(fmt::format("{}: no column is named {:?}; the header, which `skip_rows` can move, is: {}", describe(call), name,
-                          fmt::join(header, ", ")));
+  throw Error(
+      fmt::format("{}: no column is named {:?}; the header, which `skip_rows` can move, is: {}",
+                  describe(call), name, fmt::join(header, ", ")));
 }
 
 std::unique_ptr<io::RowReader> open_csv(const Step& step, io::Split split, bool skip_bad,
@@ -61,7 +64,8 @@ std::unique_ptr<io::RowReader> open_csv(const Step& step, io::Split split, bool 
 
 void run_survey(Step& step, engine::Reader& values, const void* sink) {
   const io::Split split = take_split(step, values);
-  send_one(*static_cast<const Sink<std::string>*>(sink), io::survey_csv(split, engine::decode<char>(values)));
+  send_one(*static_cast<const Sink<std::string>*>(sink),
+           io::survey_csv(split, engine::decode<char>(values)));
 }
 
 std::string find_csv_starts(const ApplicationPtr& application, Call call,
@@ -101,7 +105,8 @@ bool means_missing(std::string_view cell) {
 }
 
 void scan_table(Step& step, engine::Reader& values,
-                engine::FunctionRef<void(io::Row, CellRules)> add, engine::FunctionRef<void()> flush) {
+                engine::FunctionRef<void(io::Row, CellRules)> add,
+                engine::FunctionRef<void()> flush) {
   io::Split split = take_split(step, values);
   const auto format = engine::decode<TableFormat>(values);
   const auto bad_records = engine::decode<std::optional<Accumulator<std::int64_t>>>(values);
@@ -111,7 +116,8 @@ void scan_table(Step& step, engine::Reader& values,
   for (bool more = true; more;) {
     const std::span<const io::Row> rows = reader->next();
     for (std::size_t index = 0; index < rows.size(); ++index) {
-      for (std::size_t at = 0; at < picked.size(); ++at) picked[at] = rows[index][format.picked[at]];
+      for (std::size_t at = 0; at < picked.size(); ++at)
+        picked[at] = rows[index][format.picked[at]];
       const io::Row row = picked.empty() ? rows[index] : picked;
       try {
         add(row, format.rules);
@@ -119,7 +125,8 @@ void scan_table(Step& step, engine::Reader& values,
         const std::string_view cell = row[misfit.cell];
         const std::string found =
             cell.data() == nullptr ? "null or missing" : fmt::format("{:?}", cell.substr(0, 200));
-        reader->reject(index, fmt::format("{} is {}, not {}", format.names.at(misfit.cell), found, misfit.expected));
+        reader->reject(index, fmt::format("{} is {}, not {}", format.names.at(misfit.cell), found,
+                                          misfit.expected));
       }
     }
     // Before the flush, since a sink that has had enough does not return.
@@ -160,11 +167,13 @@ LineagePtr csv_source(const ApplicationPtr& application, Call call, const Paths&
   const io::CsvLayout layout = layout_of_csv(files, options);
   TableFormat format{.open = &open_csv, .rules = {true, options.decimal_comma}};
   if (layout.width > 0) {
-    for (const std::string& name : options.columns) format.picked.push_back(find_column(call, layout.header, name));
+    for (const std::string& name : options.columns)
+      format.picked.push_back(find_column(call, layout.header, name));
     const std::size_t width = format.picked.empty() ? layout.width : format.picked.size();
     if (type.cells > 0 && type.cells != width) {
-      throw Error(fmt::format("{} reads {} columns into a record of {} fields; `columns` picks them by name",
-                              describe(call), width, type.cells));
+      throw Error(fmt::format(
+          "{} reads {} columns into a record of {} fields; `columns` picks them by name",
+          describe(call), width, type.cells));
     }
   }
   for (std::size_t cell = 0; layout.width > 0 && cell < type.cells; ++cell) {

@@ -34,10 +34,9 @@ std::string describe_lineage(const NodePtr& node) {
     const Step step = std::move(steps.back());
     steps.pop_back();
     const bool repeated = !seen.insert(step.node->id()).second;
-    const std::string lead = step.starts_stage
-                                 ? fmt::format("{}({})", step.depth == 0 ? "" : "+-",
-                                               step.node->spec().partitions)
-                                 : " | ";
+    const std::string lead = step.starts_stage ? fmt::format("{}({})", step.depth == 0 ? "" : "+-",
+                                                             step.node->spec().partitions)
+                                               : " | ";
     text += fmt::format("{}{:{}}{} {}{}", text.empty() ? "" : "\n", "",
                         2 * std::min(step.depth, max_drawn_depth), lead, describe_node(*step.node),
                         repeated ? " (as above)" : "");

@@ -33,9 +33,9 @@ std::string with_label(std::string_view label, std::string_view text) {
 std::string bar_line(std::uint32_t job, const wire::JobProgressT& progress, Duration elapsed) {
   const std::uint64_t done = std::min(progress.done, progress.tasks);
   const std::size_t filled = progress.tasks == 0 ? 0 : bar_cells * done / progress.tasks;
-  std::string line = fmt::format("job {} [{:{}}] {}/{} tasks  {:.0f} s", job,
-                                 std::string(filled, '='), bar_cells, done, progress.tasks,
-                                 std::chrono::duration<double>(elapsed).count());
+  std::string line =
+      fmt::format("job {} [{:{}}] {}/{} tasks  {:.0f} s", job, std::string(filled, '='), bar_cells,
+                  done, progress.tasks, std::chrono::duration<double>(elapsed).count());
   for (const wire::StageProgressT& stage : progress.running_stages) {
     const std::string part = fmt::format("  {} {}/{}", stage.name, stage.done, stage.tasks);
     if (line.size() + part.size() <= bar_columns) line += part;
@@ -62,9 +62,9 @@ void Terminal::print(const std::deque<wire::TaskOutputT>& output) {
   for (const wire::TaskOutputT& lines : output) {
     const std::string label = fmt::format("[stage {} task {}] ", lines.node, lines.partition);
     if (lines.dropped_lines != 0) {
-      console_.write(fmt::format("{}({} lines left out: tasks print too fast)\n", label,
-                                 lines.dropped_lines),
-                     true);
+      console_.write(
+          fmt::format("{}({} lines left out: tasks print too fast)\n", label, lines.dropped_lines),
+          true);
     }
     console_.write(with_label(lines.to_stderr || label_stdout_ ? label : "", lines.text),
                    lines.to_stderr);

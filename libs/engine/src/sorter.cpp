@@ -108,7 +108,9 @@ class RunSorter {
     constexpr unsigned most_levels = 32;
     const auto less = [&](const Item& a, const Item& b) { return tie_less(a, b); };
     if (std::is_sorted(items.begin(), items.end(), less)) return;
-    const auto goes_on = [&](const Item& item) { return order_.levels(entry_of(item).key) > level + 1; };
+    const auto goes_on = [&](const Item& item) {
+      return order_.levels(entry_of(item).key) > level + 1;
+    };
     if (level == most_levels || std::none_of(items.begin(), items.end(), goes_on)) {
       return std::stable_sort(items.begin(), items.end(), less);
     }

@@ -29,7 +29,8 @@ class Decoder : public ByteSource {
   std::size_t read(std::span<char> buffer) final {
     buffer = buffer.first(std::min(buffer.size(), most_at_once));
     while (true) {
-      if (input_.empty()) input_ = {buffer_.get(), stored_->read({buffer_.get(), codec_buffer_bytes})};
+      if (input_.empty())
+        input_ = {buffer_.get(), stored_->read({buffer_.get(), codec_buffer_bytes})};
       if (input_.empty() && between_members_) return 0;
       const Step step = decode(input_, buffer);
       if (input_.empty() && step.written == 0 && !step.member_ended) fail("the file is cut short");

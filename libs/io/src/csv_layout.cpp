@@ -155,8 +155,12 @@ CsvLayout detect_csv_layout(std::span<const FileInfo> files, const CsvDialect& d
     layout.width = sample.width();
     if (!dialect.header) break;
     // A delimiter at the end of every row makes no column.
-    const auto ends_empty = [&](const Fields& row) { return row.size() < layout.width || row[layout.width - 1].empty(); };
-    while (layout.width > 1 && sample.rows.size() > 1 && std::ranges::all_of(sample.rows, ends_empty)) --layout.width;
+    const auto ends_empty = [&](const Fields& row) {
+      return row.size() < layout.width || row[layout.width - 1].empty();
+    };
+    while (layout.width > 1 && sample.rows.size() > 1 &&
+           std::ranges::all_of(sample.rows, ends_empty))
+      --layout.width;
     layout.header = std::move(sample.rows[sample.titles]);
     layout.header.resize(layout.width);
     break;

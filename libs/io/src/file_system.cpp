@@ -39,9 +39,10 @@ std::string join_path(std::string_view directory, std::string_view name) {
 }
 
 void throw_changed(const FileInfo& file) {
-  throw FatalError(fmt::format(
-      "{} has changed or gone since it was listed; define the dataset again to read it as it is now",
-      file.path));
+  throw FatalError(
+      fmt::format("{} has changed or gone since it was listed; define the dataset again to read it "
+                  "as it is now",
+                  file.path));
 }
 
 void throw_output_exists(const std::string& directory) {

@@ -121,11 +121,12 @@ std::optional<FileInfo> literal_input(std::string_view text) {
 std::vector<FileInfo> match_item(std::string_view item) {
   if (auto file = literal_input(item)) return {std::move(*file)};
   std::vector<FileInfo> matches;
-  for (const std::string& pattern : expand_braces(item)) match_glob(resolve_path(pattern), 0, matches);
+  for (const std::string& pattern : expand_braces(item))
+    match_glob(resolve_path(pattern), 0, matches);
   if (matches.empty()) {
-    throw Error(fmt::format(
-        "input path {} {}", resolve_path(item),
-        item.find_first_of("*?[{") == npos ? "does not exist" : "matches no files"));
+    throw Error(
+        fmt::format("input path {} {}", resolve_path(item),
+                    item.find_first_of("*?[{") == npos ? "does not exist" : "matches no files"));
   }
   matches = by_name(std::move(matches));
   matches.erase(std::unique(matches.begin(), matches.end()), matches.end());

@@ -227,7 +227,8 @@ class LocalFileSystem final : public FileSystem {
     struct statx status{};
     if (exists && statx(AT_FDCWD, target.c_str(), 0, 0, &status) == 0 &&
         (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0) {
-      throw Error(fmt::format("cannot replace {}, a mount point; name a directory in it", directory));
+      throw Error(
+          fmt::format("cannot replace {}, a mount point; name a directory in it", directory));
     }
     return std::make_unique<LocalStaging>(target, overwrite);
   }

@@ -54,7 +54,8 @@ class BlobCache {
 
   std::string path_of(const BlobId& blob) const { return folder_ + "/" + to_hex(blob); }
   void resume(const BlobId& blob);
-  void pull_ended(const BlobId& blob, AppId app, wire::ChunkStatus status, const std::string& error);
+  void pull_ended(const BlobId& blob, AppId app, wire::ChunkStatus status,
+                  const std::string& error);
   void complete(const BlobId& blob);
   /// Takes the file at `path` if it has the right content, and removes it otherwise.
   bool adopt(const BlobId& blob, const std::string& path);

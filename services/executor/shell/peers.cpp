@@ -28,7 +28,8 @@ Peers::Peer& Peers::peer_at(const std::string& address) {
         peers_.erase(known);
       }
       peer->puller->fail_all(reason);
-      for (const auto& [request, done] : std::exchange(peer->awaited, {})) done(nullptr, {}, reason);
+      for (const auto& [request, done] : std::exchange(peer->awaited, {}))
+        done(nullptr, {}, reason);
     };
     const auto frame = [peer](bus::SessionId, const bus::Frame& one) { receive(*peer, one); };
     peer->session = network_.dial(address, bus::Channel::bulk, {.frame = frame, .down = down});

@@ -26,7 +26,8 @@ struct WorkerHost {
 
 Ending ending_without_output(TaskId task, wire::TaskStatus status, std::string error = {});
 
-/// One worker, from its start until it has been reaped. It tells the core how each of its tasks ends.
+/// One worker, from its start until it has been reaped. It tells the core how each of its tasks
+/// ends.
 class WorkerProcess {
  public:
   /// Throws if it cannot be started.

@@ -68,7 +68,8 @@ void Workers::fail(const Effects::Batch& batch, bool fatal, const std::string& e
   using wire::TaskStatus;
   const TaskId first = batch.tasks.front().id();
   host_.core.task_ended(
-      batch.slot, ending_without_output(first, fatal ? TaskStatus::fatal : TaskStatus::failed, error));
+      batch.slot,
+      ending_without_output(first, fatal ? TaskStatus::fatal : TaskStatus::failed, error));
   for (const wire::Task& task : std::span{batch.tasks}.subspan(1)) {
     host_.core.task_ended(batch.slot, ending_without_output(task.id(), TaskStatus::returned));
   }

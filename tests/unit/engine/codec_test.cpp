@@ -58,7 +58,9 @@ static_assert(facts<Padded>.width == 9 && facts<std::array<double, 3>>.is_raw);
 static_assert(std::is_same_v<Owned<std::pair<std::string_view, Values<std::string_view>>>,
                              std::pair<std::string, std::vector<std::string>>>);
 
-Order sample_order() { return {"ada", Money(250), {{"tea", true}, {"", false}}, "x7", {{1, {2, 3}}}}; }
+Order sample_order() {
+  return {"ada", Money(250), {{"tea", true}, {"", false}}, "x7", {{1, {2, 3}}}};
+}
 
 std::string key_bytes(const auto& key) {
   Arena scratch;
@@ -70,7 +72,8 @@ TEST(Codec, DecodesWhatItEncoded) {
 }
 
 TEST(Codec, KeepsItsStoredFormat) {
-  const std::tuple<short, std::string, std::optional<char>, std::vector<std::pair<char, std::string>>>
+  const std::tuple<short, std::string, std::optional<char>,
+                   std::vector<std::pair<char, std::string>>>
       record{258, "hi", '!', {{'a', "b"}}};
   EXPECT_EQ(to_bytes(record), "\2\1\2hi\1!\1\3a\1b");
 }
@@ -111,7 +114,8 @@ TEST(Order, PrefixesRiseWithIt) {
   std::mt19937 random(1);
   const auto random_key = [&] {
     const auto byte = [&] { return static_cast<std::uint8_t>(random() % 2 * 200); };
-    return Key(byte(), {byte(), byte()}, floats[random() % floats.size()], std::string(random() % 12, 'z'));
+    return Key(byte(), {byte(), byte()}, floats[random() % floats.size()],
+               std::string(random() % 12, 'z'));
   };
   for (const bool ascending : {true, false}) {
     const OrderOf<Key, Ascending> order({}, ascending);
@@ -122,7 +126,8 @@ TEST(Order, PrefixesRiseWithIt) {
       ASSERT_EQ(order.less(key_bytes(a), key_bytes(b)), less);
       const auto prefixes = [&](const Key& key) {
         const std::string bytes = key_bytes(key);
-        return std::array{order.prefix(bytes), order.further_prefix(bytes, 1), order.further_prefix(bytes, 2)};
+        return std::array{order.prefix(bytes), order.further_prefix(bytes, 1),
+                          order.further_prefix(bytes, 2)};
       };
       ASSERT_EQ(prefixes(a) < prefixes(b), less);
     }

@@ -82,7 +82,7 @@ TEST_F(Tables, CsvAsPeopleSaveItReadsLikeACleanFile) {
            "Stock list\n\nname,size\nx,1\ny,2\n",
            "Stock list,\nJanuary,\n,\nname,size\nx,1\ny,2\n",
            "name,size\nx,1,\ny,2,\n",
-"name,size,\nx,1,\ny,2,\n",
+           "name,size,\nx,1,\ny,2,\n",
        }) {
     EXPECT_EQ(csv(text), (Table{{"name", "size"}, {"x", "1"}, {"y", "2"}})) << text;
   }

@@ -7,6 +7,7 @@
 
 namespace relight::wire {
 
-using Bulk = std::variant<ServeBlobsT, ReadBlobT, ReadBlockT, ChunkT, ReadSectionsT, SectionsT, ReadBundleT>;
+using Bulk =
+    std::variant<ServeBlobsT, ReadBlobT, ReadBlockT, ChunkT, ReadSectionsT, SectionsT, ReadBundleT>;
 
 }  // namespace relight::wire

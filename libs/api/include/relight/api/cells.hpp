@@ -104,7 +104,8 @@ class CellParser {
   T convert(std::string_view cell) {
     if constexpr (kind_of<T> == Kind::optional) {
       using Value = typename T::value_type;
-      const bool missing = kind_of<Value> == Kind::text ? cell.empty() && rules_.empty_is_null : means_missing(cell);
+      const bool missing =
+          kind_of<Value> == Kind::text ? cell.empty() && rules_.empty_is_null : means_missing(cell);
       return cell.data() == nullptr || missing ? T() : T(convert<Value>(cell));
     } else if constexpr (kind_of<T> == Kind::text) {
       return cell.data() == nullptr ? fail<T>("text") : T(cell);
@@ -137,9 +138,13 @@ class CellParser {
     };
     if (rules_.decimal_comma) {
       if (spells_it(bare_number(with_decimal_point(cell), std::is_integral_v<T>))) return number;
-    } else if (spells_it(cell) || spells_it(bare_number(cell, std::is_integral_v<T>))) { return number; }
+    } else if (spells_it(cell) || spells_it(bare_number(cell, std::is_integral_v<T>))) {
+      return number;
+    }
     if (std::is_integral_v<T>) return fail<T>("a whole number that fits its type");
-    return fail<T>(rules_.decimal_comma ? "a number such as -1234,5" : "a number such as -1234.5 (for CSV, see `decimal_comma`)");
+    return fail<T>(rules_.decimal_comma
+                       ? "a number such as -1234,5"
+                       : "a number such as -1234.5 (for CSV, see `decimal_comma`)");
   }
 
   template <class T>
@@ -148,7 +153,8 @@ class CellParser {
     if (!elements) return fail<T>("a JSON array");
     T all;
     for (const std::optional<std::string>& element : *elements) {
-      all.insert(all.end(), convert<typename T::value_type>(element ? *element : std::string_view()));
+      all.insert(all.end(),
+                 convert<typename T::value_type>(element ? *element : std::string_view()));
     }
     return all;
   }

@@ -23,8 +23,9 @@ using NamedContent = std::pair<std::string_view, std::string_view>;
 
 Dataset<std::string_view> text_source(const ApplicationPtr& application, Call call,
                                       const Paths& paths, std::int64_t min_partitions);
-Dataset<NamedContent> whole_file_source(const ApplicationPtr& application, Call call, const Paths& paths,
-                                        std::int64_t min_partitions, bool decompressed);
+Dataset<NamedContent> whole_file_source(const ApplicationPtr& application, Call call,
+                                        const Paths& paths, std::int64_t min_partitions,
+                                        bool decompressed);
 Dataset<std::string_view> record_source(const ApplicationPtr& application, Call call,
                                         const Paths& paths, std::int64_t record_bytes,
                                         std::int64_t min_partitions);

@@ -48,7 +48,8 @@ std::string save_csv(Step& step, const SaveOrder& order) {
       io::write_csv_field(out, field, order.delimiter, count++ == 0);
     };
     detail::for_each_field(record, write);
-    if (!order.names.empty() && count != order.names.size()) throw_row_width(count, order.names.size());
+    if (!order.names.empty() && count != order.names.size())
+      throw_row_width(count, order.names.size());
     out.write('\n');
   };
   if (!order.names.empty()) write_row(order.names);
@@ -117,7 +118,8 @@ class SaveOps {
     static_assert(count_cells<T>() > 0, "relight: the record has no fields to write");
     const Call call{"save_as_json_lines_file", site};
     check_member_count(call, members.size(), count_cells<T>());
-    save(lineage_of(this), call, directory, options, ".jsonl", &save_json<T>, {.names = std::move(members)});
+    save(lineage_of(this), call, directory, options, ".jsonl", &save_json<T>,
+         {.names = std::move(members)});
   }
 
   /// The bytes of each record and nothing else. Each must have `record_bytes`.
