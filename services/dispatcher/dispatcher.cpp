@@ -105,6 +105,9 @@ double slots_needed(const TaskSet& set) {
 
 void send(State& state, Executor& executor, wire::ToExecutor message) {
   if (executor.outbox.empty()) state.addressed.push_back(executor.session);
+  if (!executor.retired_sets.empty()) {
+    executor.outbox.add(wire::ForgetSetsT{.sets = std::exchange(executor.retired_sets, {})});
+  }
   executor.outbox.add(std::move(message));
 }
 

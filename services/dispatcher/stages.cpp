@@ -48,7 +48,7 @@ void retire_set(State& state, Stage& stage) {
   for (Attempt& attempt : stage.attempts) attempt.index.reset();
   for (const SessionId session : set->planned) {
     if (Executor* executor = find_session(state, session)) {
-      send(state, *executor, wire::ForgetSetsT{.sets = {set->id}});
+      executor->retired_sets.push_back(set->id);
     }
   }
 }

@@ -69,6 +69,8 @@ struct Executor {
   std::uint32_t inventory_round = 0;
   bool reported_idle = false;
   Outbox<wire::ToExecutor> outbox;
+  /// Their ForgetSets is not worth a frame of its own, and goes ahead of the next message.
+  std::vector<TaskSetId> retired_sets;
 
   Load room() const { return info.draining ? 0 : info.slots * whole_slot - load; }
 };

@@ -51,12 +51,13 @@ TEST_F(Queues, TheProgramAndThePlanGoOnceAndFirst) {
   end(1);
   end(1);
   const auto& received = peers[1].received;
-  ASSERT_THAT(received, SizeIs(5));
+  ASSERT_THAT(received, SizeIs(4));
   EXPECT_EQ(std::get<wire::StartAppT>(received[1]).program, "program");
   EXPECT_EQ(std::get<wire::LaunchTasksT>(received[2]).plan, "plan");
   EXPECT_EQ(std::get<wire::LaunchTasksT>(received[3]).plan, "");
-  EXPECT_THAT(std::get<wire::ForgetSetsT>(received[4]).sets, SizeIs(1));
   EXPECT_THAT(ends(), ElementsAre(SetEnd::finished));
+  submit({.node = 7, .tasks = 1});
+  EXPECT_THAT(std::get<wire::ForgetSetsT>(received.at(4)).sets, SizeIs(1));
 }
 
 TEST_F(Queues, TasksStuckBehindALongOneGoToAnIdleSlot) {
