@@ -47,8 +47,12 @@ void retire_set(State& state, Stage& stage) {
   state.speculating.erase(stage.key);
   for (Attempt& attempt : stage.attempts) attempt.index.reset();
   for (const SessionId session : set->planned) {
-    if (Executor* executor = find_session(state, session)) {
-      executor->retired_sets.push_back(set->id);
+    Executor* executor = find_session(state, session);
+    if (executor == nullptr) continue;
+    if (stage.keepers.contains(session)) {
+      executor->retired_sets.push_back(set->id);  // Its StopStage is sure to follow.
+    } else {
+      send(state, *executor, wire::ForgetSetsT{.sets = {set->id}});
     }
   }
 }

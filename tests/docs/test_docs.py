@@ -40,5 +40,5 @@ def test_python_program_runs(name, code, folder):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!\w+://)([^)#]+)[^)]*\)", page.read_text())
+    targets = re.findall(r"[^[]\]\((?!\w+://)([^)#]+)[^)]*\)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []

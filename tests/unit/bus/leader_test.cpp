@@ -42,8 +42,9 @@ TEST_F(Leaders, ALowerEpochIsRefusedUntilItsHolderMovesAbove) {
   await_following(link, *first);
   first.reset();
   second.announce(Role::leader, 1);
-  await([&] { return link.problem().find("replaced") != std::string::npos; });
-  EXPECT_EQ(link.session(), 0);
+  await(
+      [&] { return link.session() == 0 && link.problem().find("replaced") != std::string::npos; });
+  EXPECT_EQ(caller.up.size(), 1);
   second.announce(Role::leader, 6);
   await_following(link, second);
 }
