@@ -1,5 +1,6 @@
 // Jobs whose tasks misbehave, for test_workers.py. The first argument picks one.
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -23,6 +24,7 @@ using Number = std::int64_t;
 void misbehave(std::string_view how) {
   if (how == "throw") throw std::runtime_error("boom");
   if (how == "segfault") read_through(nullptr);
+  if (how == "freeze") std::raise(SIGSTOP);
   if (how == "exit") std::exit(3);
   if (how == "abort") {
     std::fputs("last words\n", stderr);

@@ -46,7 +46,7 @@ def executor_files(cluster, pattern="*"):
     return [path for own in cluster.dir.rglob("relight-executor-*") for path in own.glob(pattern)]
 
 
-@pytest.mark.parametrize("how", ["throw", "segfault", "abort", "exit"])
+@pytest.mark.parametrize("how", ["throw", "segfault", "abort", "exit", "freeze"])
 def test_a_crash_costs_one_attempt_of_one_task(cluster, how):
     assert cluster.run(TASKS, "fail", how, 1).stdout == "499500 1\n"
 

@@ -114,6 +114,17 @@ std::uint64_t WorkerProcess::heap_bytes() const {
   return (resident - std::min(resident, file_backed)) * getpagesize();
 }
 
+Duration WorkerProcess::frozen_for() {
+  siginfo_t state{};
+  if (!stopped_) waitid(P_PID, child_.pid, &state, WSTOPPED | WNOHANG | WNOWAIT);
+  if (state.si_pid == 0) {
+    frozen_since_.reset();
+    return {};
+  }
+  if (!frozen_since_) frozen_since_ = Clock::now();
+  return Clock::now() - *frozen_since_;
+}
+
 void WorkerProcess::run(Effects::Batch batch) {
   wire::RunTasksT order{.set = batch.set->id, .tasks = batch.tasks};
   order.first_ticket = mailbox_.begin_batch(batch.tasks.size());

@@ -44,6 +44,9 @@ class WorkerProcess {
   bool gone() const { return gone_; }
   /// The memory that it has touched and that no file backs. Zero once it was stopped.
   std::uint64_t heap_bytes() const;
+  /// For how long calls of this have found it stopped by a signal. A debugger's stop does not
+  /// count.
+  Duration frozen_for();
 
   /// Only while it is idle.
   void run(Effects::Batch batch);
@@ -88,6 +91,7 @@ class WorkerProcess {
   bool has_finished_a_task_ = false;
   bool stopped_ = false;
   bool gone_ = false;
+  std::optional<Time> frozen_since_;
   std::deque<TaskSetId> sent_plans_;
   std::optional<Effects::Batch> batch_;
   std::vector<bool> ended_;

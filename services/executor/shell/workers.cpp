@@ -10,11 +10,12 @@ namespace {
 /// A process can touch some 20 MiB of new memory in this time.
 constexpr Duration busy_memory_period = std::chrono::milliseconds{10};
 constexpr Duration idle_memory_period = std::chrono::seconds{2};
+constexpr Duration frozen_patience = std::chrono::seconds{4};
 
 }  // namespace
 
 Workers::Workers(const WorkerHost& host, std::uint32_t most_idle)
-    : host_(host), most_idle_(most_idle), memory_timer_(host.loop, [this] { watch_memory(); }) {}
+    : host_(host), most_idle_(most_idle), memory_timer_(host.loop, [this] { watch_workers(); }) {}
 
 void Workers::run(Effects::Batch batch) {
   const AppId id = batch.set->stage.app;
@@ -105,12 +106,15 @@ void Workers::tidy() {
   }
 }
 
-void Workers::watch_memory() {
+void Workers::watch_workers() {
   const std::uint64_t limit = host_.resources.worker_limit();
   std::uint64_t total = 0;
   std::vector<std::pair<WorkerProcess*, std::uint64_t>> idle;
   watching_closely_ = false;
   for (WorkerProcess& worker : workers_) {
+    if (worker.frozen_for() > frozen_patience) {
+      worker.stop(wire::TaskStatus::failed, "the worker was stopped by a signal and not continued");
+    }
     const std::uint64_t heap = worker.heap_bytes();
     if (heap > limit) {
       const std::string error = fmt::format(

@@ -39,7 +39,7 @@ class Workers {
   void installed(AppId app, const Installation& installation);
   void run_installed(const App& app, Effects::Batch batch);
   void fail(const Effects::Batch& batch, bool fatal, const std::string& error);
-  void watch_memory();
+  void watch_workers();
 
   WorkerHost host_;
   std::uint32_t most_idle_;
