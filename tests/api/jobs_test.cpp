@@ -64,6 +64,14 @@ TEST(Jobs, FailWithTheCauseAndTheCallSite) {
                                             HasSubstr("no three"), HasSubstr("jobs_test.cpp:"))));
 }
 
+TEST(Jobs, AHandlerThatThrowsFailsOnlyItsJob) {
+  const auto numbers = context().range(0, 4, 4);
+  const auto one = [](Records<Number>&) { return 1; };
+  EXPECT_THROW(context().run_job(numbers, one, [](int, int) { throw std::domain_error("no"); }),
+               std::domain_error);
+  EXPECT_EQ(numbers.count(), 4);
+}
+
 TEST(Jobs, RunFromSeveralThreads) {
   std::vector<std::future<Number>> sums;
   for (Number end = 1; end <= 8; ++end) {
@@ -84,6 +92,20 @@ TEST(Accumulators, CountARetriedTaskOnce) {
   context().range(0, 9).for_each([](Number n, auto most) { most.add(static_cast<double>(n)); },
                                  largest);
   EXPECT_EQ(largest.value(), 8);
+}
+
+TEST(Accumulators, AMergeThatThrowsHarmsNoOther) {
+  const auto picky = context().accumulator<Number>(0, [](Number total, Number more) {
+    if (total + more > 1) throw std::overflow_error("too many");
+    return total + more;
+  });
+  const auto plain = context().accumulator<Number>();
+  const auto add_to_both = [](Number, const auto& picky, const auto& plain) {
+    picky.add(1);
+    plain.add(1);
+  };
+  EXPECT_ANY_THROW(context().range(0, 4, 4).for_each(add_to_both, picky, plain));
+  EXPECT_EQ(plain.value(), 4);
 }
 
 TEST(Broadcasts, OutliveTheirHandles) {
