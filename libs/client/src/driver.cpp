@@ -68,8 +68,8 @@ void Driver::connected() {
   send(wire::ReconciledT{});
 }
 
-// Results that were being fetched count as missing: their executors still have them, so the next
-// session offers them again without running anything.
+// Results that were being fetched count as missing. A new planner finds them on their executors
+// and offers them again; the same planner has them computed again.
 void Driver::disconnected() {
   connected_ = false;
   effects_.sends.clear();
