@@ -42,7 +42,7 @@ void throw_key_without_fraction() {
 
 std::vector<Pick> pick_records(const std::vector<std::int64_t>& sizes, bool with_replacement,
                                std::size_t count, std::uint64_t seed) {
-  const auto total = std::accumulate(sizes.begin(), sizes.end(), std::uint64_t{0});
+  const auto total = static_cast<std::uint64_t>(std::reduce(sizes.begin(), sizes.end()));
   if (!with_replacement || total == 0) count = std::min(count, total);
 
   // Without replacement, the start of a shuffle of all positions; `moved` holds those it changed.

@@ -135,7 +135,7 @@ void PairSink::add_combined(py::handle pairs, py::handle create, py::handle merg
   std::unique_ptr<CombiningTable> table = new_table(nullptr);
   PendingPairs pending;
   for (const Records input(pairs); py::object record = input.next();) {
-    const py::object pair = as_pair(std::move(record));
+    const py::object pair = as_pair(std::exchange(record, {}));
     if (!encoder.encode(PyTuple_GET_ITEM(pair.ptr(), 0), pending.keys) && !rules) {
       const auto exact = std::exchange(table, new_table(&rules.emplace()));
       exact->combiner.finish(

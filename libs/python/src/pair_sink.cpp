@@ -35,7 +35,7 @@ void PairSink::add_pairs(py::handle pairs, bool for_table) {
   KeyEncoder key_encoder(task_->new_origin());
   engine::Buffer buffer;
   for (const Records input(pairs); py::object record = input.next(); buffer.clear()) {
-    const py::object pair = as_pair(std::move(record));
+    const py::object pair = as_pair(std::exchange(record, {}));
     const py::handle key = PyTuple_GET_ITEM(pair.ptr(), 0);
     if (for_table) {
       key_encoder.encode(key, buffer);

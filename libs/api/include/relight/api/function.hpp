@@ -121,7 +121,7 @@ template <class K, class V>
 struct Mutable<std::pair<const K, V>> : std::type_identity<std::pair<K, V>> {};
 
 template <class T, class... Others>
-inline constexpr bool is_among = (std::is_same_v<T, Others> || ...);
+inline constexpr bool is_among = std::disjunction_v<std::is_same<T, Others>...>;
 
 template <class F, class Tuple, class... Rest>
 inline constexpr bool takes_fields = false;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <limits>
 #include <new>
@@ -79,8 +80,8 @@ void encode(Out& out, const T& record) {
   if constexpr (is_verbatim<T, use> || std::is_same_v<T, bool>) {
     out.bytes(&record, sizeof(T));
   } else if constexpr (kind == Kind::number) {
-    engine::encode(out, record != record ? std::numeric_limits<T>::quiet_NaN()
-                                         : (record == 0 ? T{0} : record));
+    engine::encode(out, std::isnan(record) ? std::numeric_limits<T>::quiet_NaN()
+                                           : (record == 0 ? T{0} : record));
   } else if constexpr (kind == Kind::custom) {
     engine::encode<use>(out, Codec<T>::encode(record));
   } else if constexpr (kind == Kind::text) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <functional>
 
 #include "relight/engine/codec.hpp"
@@ -20,7 +21,7 @@ template <class T>
 int compare(const T& a, const T& b) {
   constexpr Kind kind = kind_of<T>;
   if constexpr (std::is_floating_point_v<T>) {
-    return a < b ? -1 : (b < a ? 1 : int{a != a} - int{b != b});
+    return a < b ? -1 : (b < a ? 1 : int{std::isnan(a)} - int{std::isnan(b)});
   } else if constexpr (kind == Kind::number || has_own_order<T>) {
     return a < b ? -1 : int{b < a};
   } else if constexpr (kind == Kind::text) {
@@ -65,11 +66,11 @@ class Prefix {
   void add(const T& key) {
     if constexpr (std::is_same_v<T, std::byte>) {
       add(std::to_integer<unsigned char>(key));
-    } else if constexpr (has_own_order<T>) {
+    } else if constexpr (has_own_order<T>) {  // NOLINT(bugprone-branch-clone): order matters.
       ended_ = true;
     } else if constexpr (std::is_floating_point_v<T>) {
       const auto bits = std::bit_cast<std::uint64_t>(key == 0 ? 0.0 : double{key});
-      add_top(key != key ? ~std::uint64_t{0} : (key < 0 ? ~bits : bits | sign), 64);
+      add_top(std::isnan(key) ? ~std::uint64_t{0} : (key < 0 ? ~bits : bits | sign), 64);
     } else if constexpr (std::is_integral_v<T> && sizeof(T) <= 8) {
       const std::uint64_t top = static_cast<std::uint64_t>(key) << (64 - 8 * sizeof(T));
       add_top(std::is_signed_v<T> ? top ^ sign : top, 8 * sizeof(T));

@@ -67,7 +67,7 @@ constexpr Kind classify() {
     return std::is_same_v<T, long double> ? Kind::none : Kind::number;  // It has padding.
   } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, std::string_view>) {
     return Kind::text;
-  } else if constexpr (!std::is_class_v<T>) {
+  } else if constexpr (!std::is_class_v<T>) {  // NOLINT(bugprone-branch-clone): order matters.
     return Kind::none;
   } else if constexpr (std::is_empty_v<T>) {
     return Kind::empty;
