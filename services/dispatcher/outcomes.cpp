@@ -91,6 +91,7 @@ void on_failure(State& state, const Attempt& attempt, const wire::OutcomeT& outc
   Trouble& trouble = stage.troubles[outcome.partition];
   trouble.failed_on.push_back({executor.id, executor.host});
   const std::string_view error = outcome.error;
+  trouble.error = error.substr(0, logged_error_bytes);
   note(state, log::Level::warn, "app {} stage {} partition {} failed on executor {}: {}",
        to_hex(stage.key.app), stage.key.node, outcome.partition, to_hex(executor.id),
        error.substr(0, std::min(error.find('\n'), logged_error_bytes)));
@@ -207,9 +208,11 @@ void attempt_lost(State& state, AttemptRef lost, const std::string& reason) {
     // One loss is chance, and an attempt that shared a queue may not even have started.
     if (trouble.suspect() && attempt.load == whole_slot) ++trouble.charged_losses;
     if (attempt.index && trouble.failures() >= stage.set->policy.max_failures) {
-      end = aborted_by(partition, trouble,
-                       fmt::format("{} executors were lost while they ran it, the last because {}",
-                                   trouble.losses, reason));
+      end = aborted_by(
+          partition, trouble,
+          fmt::format("{} executors were lost while they ran it, the last because {}{}{}",
+                      trouble.losses, reason,
+                      trouble.error.empty() ? "" : "; before that: ", trouble.error));
     }
   }
   disown(state, attempt);

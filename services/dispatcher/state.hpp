@@ -112,6 +112,8 @@ struct Trouble {
   };
 
   std::vector<Place> failed_on;
+  /// The start of its last error.
+  std::string error;
   /// How many executors were lost while they had it, and how many of those losses are charged.
   std::uint32_t losses = 0;
   std::uint32_t charged_losses = 0;

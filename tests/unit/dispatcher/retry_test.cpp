@@ -145,6 +145,17 @@ TEST_F(Losses, ATaskThatLossesFollowIsChargedEvenAcrossSets) {
   EXPECT_THAT(last_end().error, HasSubstr("5 executors were lost"));
 }
 
+TEST_F(Losses, ALastLossDoesNotHideWhatTheTaskThrew) {
+  join(1);
+  submit({.policy = {.max_failures = 2}});
+  end(1, TaskStatus::failed);
+  const std::string thrown = all<wire::TasksEndedT>(to_planner).at(0).outcomes.at(0).error;
+  lose(1);
+  join(2);
+  lose(2);
+  EXPECT_THAT(last_end().error, HasSubstr("; before that: " + thrown));
+}
+
 TEST_F(Losses, SuspectsAreKeptApart) {
   submit({.tasks = 2});
   for (const ExecutorId id : {1, 2}) {
