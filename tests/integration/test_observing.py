@@ -176,7 +176,9 @@ def test_errors_output_and_executors_are_shown(scene, page):
     doomed = scene.jobs["doomed"]
     page.visit(f"/jobs/{doomed['id']}", f"ValueError: {MARKUP}")
     page.browser.find_element(By.CSS_SELECTOR, ".graph .failed").click()
-    assert page.shows("4 attempts failed").count(f"ValueError: {MARKUP}") == 4
+    # The job's view also says that 4 attempts failed, so that text does not tell the two apart.
+    wait_until(lambda: page.text().count(f"ValueError: {MARKUP}") == 4, "the stage's four errors")
+    assert "4 attempts failed" in page.text()
     page.visit(f"/apps/{doomed['app']}", "<b>looking at 7</b>")
     page.visit("/apps", "Ran for")
     assert "observed.py:" in page.visit("/executors", "Cached datasets")
