@@ -47,6 +47,7 @@ void BlobCache::end_app(AppId app) {
   }
   std::vector<BlobId> unused;
   std::uint64_t spare_bytes = 0;
+  // NOLINTNEXTLINE(modernize-loop-convert): <ranges> is slow to compile.
   for (auto newest = by_last_use_.rbegin(); newest != by_last_use_.rend(); ++newest) {
     const BlobId& blob = newest->second;
     Held& held = held_.at(blob);
