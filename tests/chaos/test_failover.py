@@ -106,8 +106,8 @@ def test_a_leader_that_is_cut_off_is_replaced(make_rig, role):
     rig.hosts.split([old], {*rig.hosts.ip} - {old})
     assert repeated(job) == set()
     rig.hosts.heal()
+    await_other_leader(rig, role, old)  # The old one serves until it hears of the higher epoch.
     rig.await_whole()
-    assert rig.leader(role) != old
     assert repeated(rig.job("gated")) == set()
 
 
