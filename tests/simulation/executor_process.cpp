@@ -89,6 +89,8 @@ std::optional<Time> ExecutorProcess::end_turn() {
                effects.dropped_dispatcher.value_or(""));
   if (effects.exit) {
     world.tell("{} exits: {}", name, *effects.exit);
+    // With no peer to take its blocks in time, a drain ends as an ordinary loss.
+    if (*effects.exit == "the time for draining is up") cluster_.oracle.forbids_repeats = false;
     if (dispatcher_.connection != nullptr) dispatcher_.connection->close(*this);
     crash(false);
   }
