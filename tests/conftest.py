@@ -1,10 +1,17 @@
 """Fixtures for every test of real processes. The helpers behind them are in harness.py."""
 
 import os
+import signal
 
 import pytest
 
 from harness import BIN, Cluster
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c_works():
+    """A shell ignores SIGINT in a background job, and so would every program that a test starts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True, scope="session")
