@@ -1,8 +1,41 @@
 """Objects whose identity differs between processes, or is shared where a copy is expected."""
 
+import dataclasses
+import subprocess
+import sysconfig
 from operator import add
 
+import pytest
 from relight import AccumulatorParam
+
+
+@pytest.fixture
+def moving_python(script, tmp_path):
+    """An interpreter whose None has another address in each process."""
+    source = script(
+        """
+        extern "C" int Py_BytesMain(int, char**);
+        int main(int count, char** arguments) { return Py_BytesMain(count, arguments); }
+        """,
+        "python.cpp",
+    )
+    library = "-lpython" + sysconfig.get_python_version()
+    subprocess.run(["c++", "-fPIE", "-pie", source, library, "-o", tmp_path / "python"], check=True)
+    return tmp_path / "python"
+
+
+def test_keys_that_hash_none_meet(cluster, connect, moving_python):
+    @dataclasses.dataclass(frozen=True)
+    class Key:
+        number: int
+        missing: None = None
+
+    sc = connect(cluster, {"spark.pyspark.python": moving_python})
+    numbers = sc.range(4000, numSlices=40).map(lambda n: n % 20)
+    keys = numbers.flatMap(lambda n: [Key(n), frozenset([n, None]), Key(frozenset([n, None]))])
+    counts = keys.map(lambda key: (key, 1)).reduceByKey(add, 7).values()
+    assert counts.collect() == [200] * 60
+    assert numbers.map(lambda _: hash(None)).distinct().collect() == [0xFCA86420]
 
 
 def test_classes_meet_as_keys(sc):
@@ -23,3 +56,10 @@ def test_accumulator_counts_once_when_zero_returns_its_argument(sc):
     seen = sc.accumulator([], Lists())
     sc.range(6, numSlices=3).cache().coalesce(1).foreach(lambda n: seen.add([n]))
     assert sorted(seen.value) == list(range(6))
+
+
+def test_bound_methods_of_an_accumulator_count(sc):
+    total = sc.accumulator(0)
+    sc.range(10).foreach(total.add)
+    sc.range(100, 101).foreach(total.__iadd__)
+    assert total.value == 145

@@ -11,8 +11,8 @@
 namespace relight::client {
 namespace {
 
-Digest fingerprint_of(const NodeSpec& spec) {
-  Digest digest = hash_bytes(spec.code);
+Digest fingerprint_of(const NodeSpec& spec, std::string_view code) {
+  Digest digest = hash_bytes(code);
   for (const std::uint32_t number :
        {static_cast<std::uint32_t>(spec.kind), spec.partitions, spec.sections}) {
     digest = combine(digest, number);
@@ -47,9 +47,10 @@ LineageNode::LineageNode(std::shared_ptr<Connection> connection, NodeId id, Node
     : connection_(std::move(connection)),
       id_(id),
       spec_(std::move(spec)),
-      code_blob_(std::move(code_blob)),
       builtin_(builtin),
-      fingerprint_(fingerprint_of(spec_)) {}
+      fingerprint_(fingerprint_of(spec_, spec_.code)) {
+  if (code_blob) code_blobs_.push_back(std::move(code_blob));
+}
 
 LineageNode::~LineageNode() {
   if (defined_ && spec_.kind != NodeKind::result) connection_->lock()->release(id_);
@@ -106,8 +107,8 @@ wire::NodeT LineageNode::definition() const {
                    .checkpoint = stored_.parts,
                    .builtin = builtin_,
                    .pinned = cached_ && wanted_ == Wanted::local};
-  if (code_blob_) {
-    node.code_blob = code_blob_->id();
+  if (!code_blobs_.empty()) {
+    node.code_blob = code_blobs_.back()->id();
   } else {
     node.code = spec_.code;
   }
@@ -115,6 +116,15 @@ wire::NodeT LineageNode::definition() const {
     node.edges.push_back({parent.node->id(), parent.mapping, parent.argument});
   }
   return node;
+}
+
+void LineageNode::revise(BlobPtr code) {
+  const auto driver = connection_->lock();
+  if (cut_) return;
+  fingerprint_ = fingerprint_of(spec_, code->bytes());
+  if (driver->running_jobs().empty()) code_blobs_.clear();
+  code_blobs_.push_back(std::move(code));
+  if (defined_) driver->define(definition());
 }
 
 void LineageNode::set_cached(bool cached) {

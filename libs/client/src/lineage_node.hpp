@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <vector>
@@ -42,6 +43,7 @@ class LineageNode final : public Node {
   /// Defines this node and those of its ancestors that the Driver does not have yet.
   void define_lineage(Driver& driver);
 
+  void revise(BlobPtr code);
   void set_cached(bool cached);
   void want_checkpoint(std::string name);
   void want_local_checkpoint();
@@ -58,10 +60,11 @@ class LineageNode final : public Node {
   const std::shared_ptr<Connection> connection_;
   const NodeId id_;
   NodeSpec spec_;
-  const BlobPtr code_blob_;
   const wire::Builtin builtin_;
-  const Digest fingerprint_;
+  std::atomic<Digest> fingerprint_;
 
+  /// The last is the code, if there is any. Stages that are under way may ask for the others.
+  std::vector<BlobPtr> code_blobs_;
   bool defined_ = false;
   bool cached_ = false;
   bool cut_ = false;

@@ -89,6 +89,9 @@ class ClusterSession final : public Session {
   BlobPtr share_file(const std::string& path) override { return share(read_file(path)); }
   NodePtr add(NodeSpec spec) override { return nodes_->make(std::move(spec)); }
 
+  void revise(const NodePtr& node, std::string code) override {
+    lineage_node(node).revise(share(std::move(code)));
+  }
   void set_cached(const NodePtr& node, bool cached) override {
     lineage_node(node).set_cached(cached);
   }

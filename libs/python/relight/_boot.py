@@ -6,6 +6,7 @@ Any Python must get as far as the version check, so this file uses no recent syn
 import marshal
 import os
 import sys
+from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
@@ -32,6 +33,8 @@ class Bundle:
     def exec_module(self, module: ModuleType) -> None:
         code = marshal.loads(self._modules[module.__name__][1])
         module.__file__ = code.co_filename
+        if module.__name__ == "relight":  # Before any module can use None as a key.
+            import_module("relight._native").fix_hash_of_none()
         exec(code, vars(module))
 
 

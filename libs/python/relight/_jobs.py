@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from relight import _native, _pickling
-from relight._plan import Node
+from relight._plan import Node, revise_file_list
 from relight.accumulators import Accumulator
 from relight.errors import Error
 
@@ -60,6 +60,7 @@ class Jobs:
         self.thread = _Thread()
         #: The id of the blob that lists the files of SparkContext.addFile.
         self.file_list: bytes | None = None
+        self._file_list_of_nodes: bytes | None = None
 
     @property
     def stopped(self) -> bool:
@@ -98,7 +99,10 @@ class Jobs:
 
     def realize(self, node: Node) -> _native.Node:
         with self._lock:
-            return node.realize(self.session, (self.file_list, self.thread.properties))
+            if (file_list := self.file_list) != self._file_list_of_nodes:
+                revise_file_list(self.session, file_list)
+                self._file_list_of_nodes = file_list
+            return node.realize(self.session, (file_list, self.thread.properties))
 
     def submit(self, result: Node, partitions: Sequence[int] | None) -> Job:
         properties = self.thread.properties

@@ -78,3 +78,10 @@ class Node:
             session.set_cached(self.handle, True)
         # The session holds all of this now, and lets go of it where lineage is cut.
         self._parents, self._blobs, self._read, self._pipeline = (), (), None, b""
+
+
+def revise_file_list(session: _native.Session, file_list: bytes | None) -> None:
+    """Hands a new list of added files to the nodes that the session has already."""
+    for handle in session.nodes():
+        (_, properties), *rest = pickle.loads(handle.code)
+        session.revise(handle, pickle.dumps(((file_list, properties), *rest)))

@@ -27,8 +27,7 @@ def _describe(error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError):
         text += (
             f"\nThe executor's Python, {sys.executable} on {os.uname().nodename}, lacks the module "
-            f"{error.name}: install it there, or ship it with addPyFile or --py-files"
-            " and define the RDD again."
+            f"{error.name}: install it there, or ship it with addPyFile or --py-files."
         )
     return text
 

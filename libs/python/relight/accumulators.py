@@ -76,6 +76,9 @@ class Accumulator(Generic[T]):
 
     def add(self, term: T) -> None:
         self._value = self.accum_param.addInPlace(self._value, term)
+        # Not an override: a bound `add` reaches a task as this function, bound to the copy.
+        if isinstance(self, _InTask):
+            _changed[self] = None
 
     def __iadd__(self, term: T) -> Self:
         self.add(term)
@@ -95,10 +98,6 @@ class _InTask(Accumulator[T]):
         # Copied, since a param's zero() may hand out one object that addInPlace() then changes.
         super().__init__(aid, copy.deepcopy(value), accum_param)
         self._zero = value
-
-    def add(self, term: T) -> None:
-        self._value = self.accum_param.addInPlace(self._value, term)
-        _changed[self] = None
 
 
 _changed: dict[_InTask[Any], None] = {}

@@ -72,7 +72,18 @@ class PythonSession {
       spec.parents.push_back({node, mapping, argument});
     }
     for (const SharedBlob& shared : blobs) spec.blobs.push_back(shared.blob);
-    return session_->add(std::move(spec));
+    NodePtr node = session_->add(std::move(spec));
+    if (kind != NodeKind::result) remember(node);
+    return node;
+  }
+
+  /// The data and shuffle nodes that are still alive, parents first.
+  std::vector<NodePtr> nodes() const {
+    std::vector<NodePtr> alive;
+    for (const auto& remembered : nodes_) {
+      if (NodePtr node = remembered.lock()) alive.push_back(std::move(node));
+    }
+    return alive;
   }
 
   std::shared_ptr<client::Job> submit(NodePtr result,
@@ -112,6 +123,15 @@ class PythonSession {
     std::vector<Update> updates;
   };
 
+  void remember(const NodePtr& node) {
+    if (nodes_.size() == nodes_.capacity()) {
+      std::erase_if(nodes_, [](const auto& remembered) { return remembered.expired(); });
+      nodes_.reserve(2 * nodes_.size());
+    }
+    nodes_.push_back(node);
+  }
+
+  std::vector<std::weak_ptr<client::Node>> nodes_;
   std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
   std::shared_ptr<client::Session> session_;
 };
@@ -189,6 +209,7 @@ void bind_lineage(py::module_& module) {
 
   py::class_<client::Node, NodePtr>(module, "Node")
       .def_property_readonly("id", &client::Node::id)
+      .def_property_readonly("code", [](client::Node& self) { return new_bytes(self.spec().code); })
       .def_property_readonly("checkpointed", &client::Node::checkpointed)
       .def_property_readonly("checkpoint_path", &client::Node::checkpoint_path)
       .def("describe",
@@ -230,6 +251,9 @@ void bind_driver(py::module_& module) {
           },
           WithoutGil())
       .def("add", &PythonSession::add)
+      .def("nodes", &PythonSession::nodes)
+      .def("revise", [](Self self, const NodePtr& node,
+                        std::string code) { self->revise(node, std::move(code)); })
       .def("set_cached",
            [](Self self, const NodePtr& node, bool on) { self->set_cached(node, on); })
       .def(

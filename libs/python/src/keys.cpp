@@ -28,6 +28,12 @@ std::int64_t portable_hash(py::handle key) {
   return static_cast<std::int64_t>(hash ^ size);
 }
 
+void fix_hash_of_none() {
+#if PY_VERSION_HEX < 0x030C0000
+  Py_TYPE(Py_None)->tp_hash = [](PyObject*) { return Py_hash_t{0xFCA86420}; };
+#endif
+}
+
 void KeyEncoder::add_hash(py::handle key, Likeness likeness, engine::Buffer& buffer,
                           std::size_t start) {
   std::uint64_t hash = portable_hash(key);

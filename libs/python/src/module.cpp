@@ -1,5 +1,6 @@
 #include "bindings.hpp"
 #include "chunks.hpp"
+#include "keys.hpp"
 #include "steps.hpp"
 
 namespace relight::python {
@@ -28,6 +29,7 @@ PYBIND11_MODULE(_native, module) {
   module.attr("version") = relight::version();
   module.def("encode", &encode_records);
   module.def("decode", &iterate_buffer);
+  module.def("fix_hash_of_none", &fix_hash_of_none);
   add_steps(module);
   bind_driver(module);
   TaskClass task = bind_worker(module);

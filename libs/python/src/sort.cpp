@@ -1,5 +1,7 @@
 #include <bit>
+#include <cmath>
 #include <compare>
+#include <optional>
 
 #include <boost/unordered/unordered_flat_map.hpp>
 
@@ -9,13 +11,19 @@
 namespace relight::python {
 namespace {
 
-/// What is known of a key from its first number or string, however deep in tuples and lists.
-struct Lead {
-  /// The tags down to it, with all numbers as one. Zero if the key starts with anything else.
+/// A key as the sorter's prefixes see it: its leading numbers, however deep in tuples and lists,
+/// each as one prefix, and then one string as many.
+struct Outline {
+  /// The tags down to the first of them, with all numbers as one. Zero if there is none. The first
+  /// prefix orders keys of the same lead, though not all of them.
+  std::uint64_t lead = 0;
+  /// A digest of all their tags and counts. Further prefixes order keys of the same shape.
   std::uint64_t shape = 0;
-  /// Orders keys of the same shape, though not all of them.
+  unsigned levels = 0;
   std::uint64_t prefix = 0;
 };
+
+constexpr unsigned all_levels = ~0U;
 
 std::uint64_t prefix_of_real(double value) {
   const auto bits = std::bit_cast<std::uint64_t>(value == 0 ? 0.0 : value);
@@ -24,32 +32,60 @@ std::uint64_t prefix_of_real(double value) {
 
 std::uint64_t prefix_of_string(std::string_view bytes) {
   std::uint64_t prefix = 0;
-  engine::copy_bytes(reinterpret_cast<char*>(&prefix), bytes.substr(0, sizeof prefix));
+  bytes.copy(reinterpret_cast<char*>(&prefix), sizeof prefix);
   return __builtin_bswap64(prefix);
 }
 
-Lead lead_of(std::string_view key) {
-  engine::Reader reader(key);
-  for (std::uint64_t path = 0; path >> 56 == 0;) {
-    const auto down = [&](Tag tag) { return path << 8 | static_cast<std::uint8_t>(tag); };
-    switch (const Tag tag = take_tag(reader)) {
-      case Tag::integer:
-        return {down(Tag::real), prefix_of_real(static_cast<double>(take_integer(reader)))};
-      case Tag::real:
-        return {down(tag), prefix_of_real(take_fixed<double>(reader))};
-      case Tag::text:
-      case Tag::bytes:
-        return {down(tag), prefix_of_string(reader.field(engine::variable))};
-      case Tag::tuple:
-      case Tag::list:
-        if (reader.varint() == 0) return {};
-        path = down(tag);
-        break;
-      default:
-        return {};
+/// Reads no further than the prefix of `level`, which is zero past the key's end.
+Outline outline_of(std::string_view key, unsigned level) {
+  Outline outline;
+  std::uint64_t path = 0;
+  const auto pass = [&](Tag tag, std::uint64_t count) {
+    path = path << 8 | static_cast<std::uint8_t>(tag);
+    if (level == all_levels) outline.shape = combine(outline.shape, count << 8 | (path & 0xFF));
+    if (outline.levels == 0 && count == 0) outline.lead = path;
+  };
+  for (engine::Reader reader(key); !reader.empty() && outline.levels <= level && path >> 56 == 0;) {
+    const Tag tag = take_tag(reader);
+    if (tag == Tag::integer || tag == Tag::real) {
+      const double value =
+          tag == Tag::real ? take_fixed<double>(reader) : static_cast<double>(take_integer(reader));
+      pass(Tag::real, 0);
+      if (outline.levels++ == level) outline.prefix = prefix_of_real(value);
+      if (std::abs(value) >= 0x1p53) break;  // Integers that differ share its prefix.
+    } else if (tag == Tag::text || tag == Tag::bytes) {
+      const std::string_view bytes = reader.field(engine::variable);
+      const std::size_t skipped = std::size_t{8} * (level - outline.levels);
+      pass(tag, 0);
+      if (skipped < bytes.size()) outline.prefix = prefix_of_string(bytes.substr(skipped));
+      outline.levels += bytes.size() / 8 + 1;
+      break;
+    } else {
+      const std::uint64_t count = tag == Tag::tuple || tag == Tag::list ? reader.varint() : 0;
+      if (count == 0) break;
+      pass(tag, count);
     }
   }
-  return {};
+  return outline;
+}
+
+/// What all keys of a sort have in common.
+struct Common {
+  bool lead = true;
+  bool shape = true;
+};
+
+Common common_to(const ChunkList& chunks) {
+  Common common;
+  std::optional<Outline> first;
+  common.lead = chunks.all_keys([&](std::string_view key) {
+    const Outline outline = outline_of(key, common.shape ? all_levels : 0);
+    if (!first) first = outline;
+    common.shape = common.shape && outline.shape == first->shape;
+    return outline.lead != 0 && outline.lead == first->lead;
+  });
+  common.shape = common.shape && common.lead;
+  return common;
 }
 
 /// Compares encoded values as Python would. "Unordered" means that Python has to be asked.
@@ -80,12 +116,20 @@ std::partial_ordering compare_encoded(engine::Reader& a, engine::Reader& b) {
 
 class PythonOrder final : public engine::KeyOrder {
  public:
-  PythonOrder(bool ascending, bool one_shape, std::size_t cache_bytes)
-      : ascending_(ascending), one_shape_(one_shape), cache_bytes_(cache_bytes) {}
+  PythonOrder(bool ascending, Common common, std::size_t cache_bytes)
+      : ascending_(ascending), common_(common), cache_bytes_(cache_bytes) {}
 
   std::uint64_t prefix(std::string_view key) const override {
-    if (!one_shape_) return 0;
-    return ascending_ ? lead_of(key).prefix : ~lead_of(key).prefix;
+    return common_.lead ? further_prefix(key, 0) : 0;
+  }
+
+  std::uint64_t further_prefix(std::string_view key, unsigned level) const override {
+    const std::uint64_t prefix = outline_of(key, level).prefix;
+    return ascending_ ? prefix : ~prefix;
+  }
+
+  unsigned levels(std::string_view key) const override {
+    return common_.shape ? outline_of(key, all_levels).levels : 1;
   }
 
   bool less(std::string_view a, std::string_view b) const override {
@@ -110,7 +154,7 @@ class PythonOrder final : public engine::KeyOrder {
   }
 
   bool ascending_;
-  bool one_shape_;
+  Common common_;
   std::size_t cache_bytes_;
   mutable std::size_t cached_bytes_ = 0;
   mutable boost::unordered_flat_map<const void*, py::object> cache_;
@@ -121,12 +165,7 @@ class PythonOrder final : public engine::KeyOrder {
 
 py::object sort_entries(const TaskPtr& task, py::handle entries, bool ascending) {
   ChunkList chunks(entries_of(entries));
-  std::uint64_t shape = 0;
-  const bool one_shape = chunks.all_keys([&](std::string_view key) {
-    const std::uint64_t before = std::exchange(shape, lead_of(key).shape);
-    return shape != 0 && (before == 0 || before == shape);
-  });
-  const PythonOrder order(ascending, one_shape, engine::memory_share(task->get()) / 2);
+  const PythonOrder order(ascending, common_to(chunks), engine::memory_share(task->get()) / 2);
   auto spool = std::make_shared<Spool>(task->get());
   engine::sort_entries(task->get(), chunks, entry_layout, order,
                        [&](std::span<const engine::Entry> batch) { spool->add(batch); });

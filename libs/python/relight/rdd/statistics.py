@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
-from relight._native import portable_hash
+from relight._native import scrambled_hash
 from relight._types import T
 from relight.rdd.actions import require_any
 from relight.rdd.partitioning import blocks
@@ -17,8 +17,6 @@ from relight.statcounter import StatCounter
 
 if TYPE_CHECKING:
     from relight.rdd import RDD
-
-_LONG = 2**64 - 1
 
 
 class BoundedFloat(float):
@@ -178,16 +176,20 @@ def mean_approx(self: RDD[float], timeout: int, confidence: float = 0.95) -> Bou
 
 
 def _ranks(bits: int, records: Iterable[Any]) -> Iterable[tuple[int, int]]:
-    """The registers of a HyperLogLog sketch that are not zero."""
-    registers: dict[int, int] = {}
-    for block in blocks(map(portable_hash, records), 1 << 16):
-        for code in set(block):
-            code = (code ^ code >> 30) * 0xBF58476D1CE4E5B9 & _LONG
-            code = (code ^ code >> 27) * 0x94D049BB133111EB & _LONG
-            place, rank = code >> (64 - bits), 65 - bits - (code & _LONG >> bits).bit_length()
-            if rank > registers.get(place, 0):
-                registers[place] = rank
-    return registers.items()
+    """The registers of a HyperLogLog sketch that are not zero.
+
+    A hash's low bits pick the register, and its leading zeros are the rank. So once every register
+    has seen a hash below some ceiling, those above it change nothing.
+    """
+    size, ceiling = 1 << bits, 1 << 64
+    least: dict[int, int] = {}
+    for block in blocks(map(scrambled_hash, records), max(size, 1 << 13)):
+        for code in [code for code in block if code < ceiling]:
+            if code < least.get(code % size, ceiling):
+                least[code % size] = code
+        if len(least) == size:
+            ceiling = max(least.values())
+    return ((place, 65 - bits - (code >> bits).bit_length()) for place, code in least.items())
 
 
 def count_approx_distinct(self: RDD[Any], relativeSD: float = 0.05) -> int:

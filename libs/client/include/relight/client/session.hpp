@@ -94,6 +94,10 @@ class Session {
   /// Nothing is sent until a job needs it. Throws past limits::partitions.
   virtual NodePtr add(NodeSpec spec) = 0;
 
+  /// Tasks that are planned from now on get this in place of `spec().code`. The node's blocks stay,
+  /// so it must give the same records. Revise parents first.
+  virtual void revise(const NodePtr& node, std::string code) = 0;
+
   /// Uncaching drops the node's blocks.
   virtual void set_cached(const NodePtr& node, bool cached) = 0;
   /// The next job that needs the node first computes and stores all of it, and cuts its lineage.
