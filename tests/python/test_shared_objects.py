@@ -63,3 +63,26 @@ def test_bound_methods_of_an_accumulator_count(sc):
     sc.range(10).foreach(total.add)
     sc.range(100, 101).foreach(total.__iadd__)
     assert total.value == 145
+
+
+@pytest.mark.parametrize(("zero", "inner"), [([], False), ([[]], True), ({0: []}, True)])
+def test_each_key_starts_from_its_own_zero(sc, zero, inner):
+    def values_in(total):
+        return total[0] if inner else total
+
+    def append(total, value):
+        values_in(total).append(value)
+        return total
+
+    pairs = sc.parallelize([("a", 1), ("b", 2), ("a", 3)], 1)
+    totals = pairs.aggregateByKey(zero, append, add).mapValues(values_in)
+    assert totals.collect() == [("a", [1, 3]), ("b", [2])]
+
+
+def test_a_cached_partition_that_was_partly_read_gives_the_rest(sc):
+    def skip_one(records):
+        next(records)
+        return records
+
+    numbers = sc.range(200_000, numSlices=1).cache()
+    assert numbers.mapPartitions(skip_one).collect() == list(range(1, 200_000))

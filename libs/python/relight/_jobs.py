@@ -3,7 +3,7 @@
 import pickle
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from relight import _native, _pickling
@@ -119,7 +119,8 @@ class Jobs:
         if oldest := next((job for job in self._recent.values() if not job.handle), None):
             del self._recent[oldest.number]
 
-    def wait(self, job: Job) -> list[Any]:
+    def wait(self, job: Job) -> Iterator[Any]:
+        """Returns once the driver has all the records; they are decoded as they are read."""
         assert job.handle
         session = self.session
         try:
@@ -137,12 +138,15 @@ class Jobs:
             job.status = "FAILED"
         job.handle = None
 
-    def run(self, result: Node, partitions: Sequence[int] | None = None) -> list[Any]:
+    def stream(self, result: Node, partitions: Sequence[int] | None = None) -> Iterator[Any]:
         """The records of these partitions, by default all, one partition after another."""
         if result.partitions == 0 or partitions == []:
             self.session  # noqa: B018 (a stopped context refuses even this)
-            return []
+            return iter(())
         return self.wait(self.submit(result, partitions))
+
+    def run(self, result: Node, partitions: Sequence[int] | None = None) -> list[Any]:
+        return _pickling.without_collections(list, self.stream(result, partitions))
 
     def _apply(self, updates: list[tuple[int, bytes]]) -> None:
         with self._lock:

@@ -4,6 +4,7 @@ cloudpickle writes a class of `__main__` out in full, which is too much to repea
 So the driver shares every such class that it ships as a blob, and records hold only the blob's id.
 """
 
+import gc
 import io
 import operator
 import pickle
@@ -14,6 +15,7 @@ from typing import Any
 import cloudpickle
 
 from relight import _native
+from relight._types import T, U
 from relight.taskcontext import current_task
 
 _id_of_class: dict[type, bytes] = {}
@@ -85,8 +87,19 @@ class Shipment:
         return _register, (self._classes,)
 
 
+def without_collections(build: Callable[[U], T], source: U) -> T:
+    """For building many objects that are not garbage, which collections would only slow down."""
+    if not gc.isenabled():
+        return build(source)
+    gc.disable()
+    try:
+        return build(source)
+    finally:
+        gc.enable()
+
+
 def unpack(data: bytes | memoryview) -> Any:
-    return pickle.loads(data)[0]
+    return without_collections(pickle.loads, data)[0]
 
 
 def carry(blobs: list[_native.Blob]) -> None:

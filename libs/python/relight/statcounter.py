@@ -26,11 +26,31 @@ class StatCounter:
         self.m2 = 0.0  # The sum of squared distances from the mean.
         self.maxValue = -math.inf
         self.minValue = math.inf
-        for value in () if values is None else values:
-            self.merge(value)
+        if values is not None:
+            self._add_all(values)
+
+    def _add_all(self, values: Iterable[float]) -> None:
+        n, mu, m2 = self.n, self.mu, self.m2
+        low, high = math.inf, -math.inf
+        for value in values:
+            distance = value - mu
+            n += 1
+            mu = mu + distance / n
+            m2 = m2 + distance * (value - mu)
+            if isinstance(mu, float) and mu == mu:
+                if value < low:
+                    low = value
+                if value > high:
+                    high = value
+            else:  # There has been a NaN, or an array.
+                self._cover(value, value)
+        self.n, self.mu, self.m2 = n, mu, m2
+        if low <= high:
+            self._cover(low, high)
 
     def _cover(self, low: float, high: float) -> None:
-        if type(low) not in (int, float) and (numpy := _numpy_for(low)):
+        plain = type(low) in (int, float) and type(self.minValue) is float
+        if not plain and (numpy := _numpy_for(low, self.minValue)):
             self.minValue = numpy.minimum(self.minValue, low)
             self.maxValue = numpy.maximum(self.maxValue, high)
             return
@@ -41,11 +61,7 @@ class StatCounter:
 
     def merge(self, value: float) -> Self:
         """Adds one number."""
-        distance = value - self.mu
-        self.n += 1
-        self.mu = self.mu + distance / self.n
-        self.m2 = self.m2 + distance * (value - self.mu)
-        self._cover(value, value)
+        self._add_all((value,))
         return self
 
     def mergeStats(self, other: "StatCounter") -> Self:

@@ -136,19 +136,13 @@ class PythonSession {
   std::shared_ptr<client::Session> session_;
 };
 
-py::list wait_for_records(client::Job& job) {
+py::object wait_for_records(client::Job& job) {
   std::vector<std::string> results;
   {
     const py::gil_scoped_release released;
     results = job.wait();
   }
-  // None of these objects is garbage, so collections would only slow this down.
-  const std::shared_ptr<void> pause(nullptr, [enabled = PyGC_Disable()](void*) {
-    if (enabled != 0) PyGC_Enable();
-  });
-  py::list records;
-  for (std::string& result : results) append_records(std::exchange(result, {}), records);
-  return records;
+  return iterate_results(std::move(results));
 }
 
 void check_partitions(std::int64_t count) {

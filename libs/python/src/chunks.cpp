@@ -37,6 +37,27 @@ class BufferRecords final : public Stream {
   Decoder decoder_;
 };
 
+class ResultRecords final : public Stream {
+ public:
+  explicit ResultRecords(std::vector<std::string> results) : results_(std::move(results)) {}
+
+  py::object next() override {
+    while (reader_.empty()) {
+      if (read_ == results_.size()) return {};
+      current_ = std::exchange(results_[read_++], {});
+      reader_ = engine::Reader(current_);
+    }
+    return decoder_.decode(reader_);
+  }
+
+ private:
+  std::vector<std::string> results_;
+  std::size_t read_ = 0;
+  std::string current_;
+  engine::Reader reader_;
+  Decoder decoder_;
+};
+
 /// Calls `after_each` when a record has been appended to `buffer`.
 template <class Then>
 void encode_each(py::handle records, engine::Buffer& buffer, Then after_each) {
@@ -100,6 +121,10 @@ py::object iterate_pairs(const TaskPtr& task, InputPtr input) {
 
 py::object iterate_buffer(py::handle view) { return make_iterator<BufferRecords>(view); }
 
+py::object iterate_results(std::vector<std::string> results) {
+  return make_iterator<ResultRecords>(std::move(results));
+}
+
 worker::Input& entries_of(py::handle pairs) {
   const auto* stream = dynamic_cast<PairChunks*>(stream_of(pairs));
   RELIGHT_CHECK(stream != nullptr);
@@ -107,6 +132,10 @@ worker::Input& entries_of(py::handle pairs) {
 }
 
 void write_records(py::handle records, worker::Output& output) {
+  if (auto* stored = dynamic_cast<RecordChunks*>(stream_of(records))) {
+    for (std::string_view rest; !(rest = stored->next_encoded()).empty();) output.write(0, rest);
+    return;
+  }
   engine::Buffer chunk;
   encode_each(records, chunk, [&] {
     if (chunk.size() < worker::Output::chunk_bytes) return;
@@ -120,13 +149,6 @@ py::object encode_records(py::handle records) {
   engine::Buffer buffer;
   encode_each(records, buffer, [] {});
   return new_bytes(buffer.view());
-}
-
-void append_records(std::string_view bytes, py::handle list) {
-  Decoder decoder;
-  for (engine::Reader reader(bytes); !reader.empty();) {
-    checked(PyList_Append(list.ptr(), decoder.decode(reader).ptr()));
-  }
 }
 
 }  // namespace relight::python

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "codec.hpp"
@@ -68,6 +69,12 @@ class ChunkStream : public Stream {
   /// The chunks, for a reader that has no use for objects. The stream must not have been read.
   worker::Input& chunks() const { return *input_; }
 
+  /// Takes what is left of one chunk without decoding it. Empty at the end.
+  std::string_view next_encoded() {
+    if (reader_.empty() && !refill()) return {};
+    return reader_.take(reader_.size());
+  }
+
  protected:
   virtual py::object take(engine::Reader& reader) = 0;
 
@@ -85,12 +92,13 @@ py::object iterate_records(const TaskPtr& task, InputPtr input);
 py::object iterate_pairs(const TaskPtr& task, InputPtr input);
 /// Over records in a memoryview.
 py::object iterate_buffer(py::handle view);
+/// Over the records of a job's results, each of which is freed once it has been read.
+py::object iterate_results(std::vector<std::string> results);
 
 /// The entries behind what iterate_pairs() returned.
 worker::Input& entries_of(py::handle pairs);
 
 void write_records(py::handle records, worker::Output& output);
 py::object encode_records(py::handle records);
-void append_records(std::string_view bytes, py::handle list);
 
 }  // namespace relight::python

@@ -23,6 +23,16 @@ PyTypeObject* subclass_of(PyTypeObject& base, py::handle type) {
   return subclass;
 }
 
+/// The garbage collector would do the same, but only after the tuple has left the processor's
+/// cache.
+py::object untracked_if_flat(py::object tuple) {
+  for (PyObject* item : std::span(PySequence_Fast_ITEMS(tuple.ptr()), Py_SIZE(tuple.ptr()))) {
+    if (PyType_IS_GC(Py_TYPE(item))) return tuple;
+  }
+  PyObject_GC_UnTrack(tuple.ptr());
+  return tuple;
+}
+
 }  // namespace
 
 py::object Decoder::decode(engine::Reader& reader) {
@@ -36,7 +46,7 @@ py::object Decoder::decode(engine::Reader& reader) {
     case Tag::bytes:
       return new_bytes(reader.field(engine::variable));
     case Tag::tuple:
-      return fill(PyTuple_New(take_count(reader)), reader);
+      return untracked_if_flat(fill(PyTuple_New(take_count(reader)), reader));
     case Tag::list:
       return fill(PyList_New(take_count(reader)), reader);
     case Tag::none:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from relight import _native
 from relight._types import K, T, U, V
+from relight.rdd import shuffle
 
 if TYPE_CHECKING:
     from relight._jobs import Job
@@ -34,7 +35,7 @@ def collect_with_job_group(
 
 
 def collect_as_map(self: RDD[tuple[K, V]]) -> dict[K, V]:
-    return dict(self.collect())
+    return dict(self.ctx._jobs.stream(self._result()))
 
 
 def to_local_iterator(self: RDD[T], prefetchPartitions: bool = False) -> Iterator[T]:
@@ -42,7 +43,7 @@ def to_local_iterator(self: RDD[T], prefetchPartitions: bool = False) -> Iterato
     jobs = self.ctx._jobs
     self._node()
 
-    def partitions() -> Iterator[list[T]]:
+    def records() -> Iterator[T]:
         unsubmitted = iter(range(self.getNumPartitions()))
         running: deque[Job] = deque()
 
@@ -57,12 +58,12 @@ def to_local_iterator(self: RDD[T], prefetchPartitions: bool = False) -> Iterato
                     submit_next()
                 if prefetchPartitions:
                     submit_next()
-                yield jobs.wait(running.popleft())
+                yield from jobs.wait(running.popleft())
         finally:
             for job in running:
                 jobs.close(job)
 
-    return (record for partition in partitions() for record in partition)
+    return records()
 
 
 def _drain(records: Iterable[Any]) -> tuple[()]:
@@ -173,16 +174,12 @@ def tree_aggregate(
     return partials.reduce(combOp) if self.getNumPartitions() > 0 else zeroValue
 
 
-def _reduce_in_dict(f: Callable[[V, V], V], pairs: Iterable[tuple[K, V]]) -> Iterable[tuple[K, V]]:
-    reduced: dict[K, V] = {}
-    for key, value in pairs:
-        reduced[key] = f(reduced[key], value) if key in reduced else value
-    return reduced.items()
-
-
 def reduce_by_key_locally(self: RDD[tuple[K, V]], func: Callable[[V, V], V]) -> dict[K, V]:
     """As reduceByKey, with the driver in place of the shuffle."""
-    return dict(_reduce_in_dict(func, self._run(_reduce_in_dict, func)))
+    reduced: dict[K, V] = {}
+    for key, value in self._run(shuffle.spool, shuffle.combined(None, func)):
+        reduced[key] = func(reduced[key], value) if key in reduced else value
+    return reduced
 
 
 def _head(count: int, records: Iterable[T]) -> Iterator[T]:

@@ -39,7 +39,7 @@ def combine_by_key(
     `mergeCombiners` joins two partial results. The last two may change their first argument.
     """
     partitioner = shuffle.choose_partitioner([self], numPartitions, partitionFunc)
-    partial = shuffle.entries(self, partitioner, ("add_combined", (createCombiner, mergeValue)))
+    partial = shuffle.entries(self, partitioner, shuffle.combined(createCombiner, mergeValue))
     return partial._then(_merge, mergeCombiners, keep=True)
 
 
@@ -57,8 +57,20 @@ def _start_from(zero: U, add: Callable[[U, V], U], value: V) -> U:
     return add(zero, value)
 
 
-def _start_from_copy(zero: U, add: Callable[[U, V], U], value: V) -> U:
-    return add(copy.deepcopy(zero), value)
+def _start_from_copy(copy_of: Callable[[U], U], zero: U, add: Callable[[U, V], U], value: V) -> U:
+    return add(copy_of(zero), value)
+
+
+def _is_constant(value: object) -> bool:
+    return copy.deepcopy(value) is value
+
+
+def _copier(zero: Any) -> Callable[[Any], Any]:
+    """deepcopy, or a much quicker way to the same."""
+    kind = type(zero)
+    if kind in (list, set, dict) and _is_constant(tuple(zero.items() if kind is dict else zero)):
+        return kind
+    return copy.deepcopy
 
 
 def aggregate_by_key(
@@ -70,8 +82,10 @@ def aggregate_by_key(
     partitionFunc: PartitionFunc = portable_hash,
 ) -> RDD[tuple[K, U]]:
     """As combineByKey, starting from a copy of `zeroValue` for each key."""
-    start = _start_from if copy.deepcopy(zeroValue) is zeroValue else _start_from_copy
-    create = functools.partial(start, zeroValue, seqFunc)
+    if _is_constant(zeroValue):
+        create = functools.partial(_start_from, zeroValue, seqFunc)
+    else:
+        create = functools.partial(_start_from_copy, _copier(zeroValue), zeroValue, seqFunc)
     return self.combineByKey(create, seqFunc, combFunc, numPartitions, partitionFunc)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import itertools
 import threading
 import warnings
@@ -100,11 +101,11 @@ def zip_with_unique_id(self: RDD[T]) -> RDD[tuple[T, int]]:
     return self._then(_number, range(count), count, indexed=True)
 
 
-def _feed(records: Iterable[Any], pipe: IO[bytes], failures: list[BaseException]) -> None:
+def _feed(records: Iterable[Any], pipe: IO[str], failures: list[BaseException]) -> None:
     with contextlib.suppress(BrokenPipeError), pipe:
         try:
             for record in records:
-                line = str(record).rstrip("\n").encode() + b"\n"
+                line = str(record).rstrip("\n") + "\n"
                 try:
                     pipe.write(line)
                 except BrokenPipeError:
@@ -121,14 +122,17 @@ def _through_command(
 
     failures: list[BaseException] = []
     child = Popen(shlex.split(command), env=environment, stdin=PIPE, stdout=PIPE)
-    assert child.stdout
-    feeder = threading.Thread(target=_feed, args=(records, child.stdin, failures))
+    assert child.stdin and child.stdout
+    feed, lines = (
+        io.TextIOWrapper(end, "utf-8", newline="\n") for end in (child.stdin, child.stdout)
+    )
+    feeder = threading.Thread(target=_feed, args=(records, feed, failures))
     feeder.start()
     try:
-        yield from (line.rstrip(b"\n").decode() for line in child.stdout)
+        yield from map(str.rstrip, lines, itertools.repeat("\n"))
         child.wait()
     finally:
-        child.stdout.close()
+        lines.close()
         child.kill()
         child.wait()
         feeder.join()

@@ -26,17 +26,20 @@ def _or_random(seed: int | None) -> int:
     return random.randint(0, sys.maxsize) if seed is None else seed
 
 
-def _poisson(generator: random.Random, mean: float) -> int:
-    events = 0
-    if mean < 20:
-        floor, product = math.exp(-mean), generator.random()
-        while product > floor:
-            events, product = events + 1, product * generator.random()
-    else:  # A product of so many draws would lose its precision, so this adds up waiting times.
-        elapsed = generator.expovariate(mean)
-        while elapsed < 1:
-            events, elapsed = events + 1, elapsed + generator.expovariate(mean)
-    return events
+def _poisson_copies(generator: random.Random, means: Iterable[tuple[T, float]]) -> Iterator[T]:
+    """Gives each record a random number of times, with the mean that it comes with."""
+    draw, exp = generator.random, math.exp
+    for record, mean in means:
+        if mean < 20:
+            floor, product = exp(-mean), draw()
+            while product > floor:
+                yield record
+                product *= draw()
+        else:  # A product of so many draws would lose its precision, so this adds up waiting times.
+            elapsed = generator.expovariate(mean)
+            while elapsed < 1:
+                yield record
+                elapsed += generator.expovariate(mean)
 
 
 def _between(low: float, high: float, seed: int, index: int, records: Iterable[T]) -> Iterator[T]:
@@ -45,8 +48,7 @@ def _between(low: float, high: float, seed: int, index: int, records: Iterable[T
 
 
 def _repeated(mean: float, seed: int, index: int, records: Iterable[T]) -> Iterator[T]:
-    generator = generator_for(seed, index)
-    return (record for record in records for _ in range(_poisson(generator, mean)))
+    return _poisson_copies(generator_for(seed, index), zip(records, itertools.repeat(mean)))
 
 
 def sample(self: RDD[T], withReplacement: bool, fraction: float, seed: int | None = None) -> RDD[T]:
@@ -62,10 +64,10 @@ def _stratified(
     replace: bool, fractions: Mapping[K, float], seed: int, index: int, pairs: Iterable[tuple[K, V]]
 ) -> Iterator[tuple[K, V]]:
     generator = generator_for(seed, index)
-    for key, value in pairs:
-        share = fractions[key]
-        for _ in range(_poisson(generator, share) if replace else int(generator.random() < share)):
-            yield key, value
+    if replace:
+        return _poisson_copies(generator, (((key, value), fractions[key]) for key, value in pairs))
+    draw = generator.random
+    return ((key, value) for key, value in pairs if draw() < fractions[key])
 
 
 def sample_by_key(

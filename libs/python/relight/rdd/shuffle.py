@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from relight import _native
@@ -19,6 +19,10 @@ Fill = tuple[str, tuple[Any, ...]]
 
 AS_THEY_ARE: Fill = ("add_pairs", (False,))
 FOR_GROUPING: Fill = ("add_pairs", (True,))
+
+
+def combined(create: Callable[[Any], Any] | None, merge_value: Callable[[Any, Any], Any]) -> Fill:
+    return "add_combined", (create, merge_value)
 
 
 class Partitioner:
