@@ -1,10 +1,10 @@
 relight_program(relight-bench relight_bench.cpp LINK relight::relight fmt::fmt)
 
-relight_program(relight-bench-files files_bench.cpp LINK relight::relight)
-set_target_properties(relight-bench-files PROPERTIES EXCLUDE_FROM_ALL ON)
 add_subdirectory(control_plane)
 
-foreach(name memory operations)
-  relight_program(relight-bench-${name} ${name}_bench.cpp LINK relight::relight fmt::fmt)
-  set_target_properties(relight-bench-${name} PROPERTIES EXCLUDE_FROM_ALL ON)
-endforeach()
+relight_program(relight-bench-memory memory_bench.cpp LINK relight::relight fmt::fmt)
+relight_program(relight-bench-operations
+  operations_bench/bench.cpp operations_bench/files.cpp operations_bench/keyed.cpp
+  operations_bench/main.cpp operations_bench/transfers.cpp operations_bench/unkeyed.cpp
+  LINK relight::relight fmt::fmt)
+set_target_properties(relight-bench-memory relight-bench-operations PROPERTIES EXCLUDE_FROM_ALL ON)
