@@ -12,8 +12,8 @@ pkg_check_modules(relight_xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 
 pkg_check_modules(relight_sodium REQUIRED IMPORTED_TARGET GLOBAL libsodium)
 
-find_package(ZLIB REQUIRED)
 find_package(simdjson REQUIRED)
+pkg_check_modules(relight_isal REQUIRED IMPORTED_TARGET GLOBAL libisal)
 pkg_check_modules(relight_zstd REQUIRED IMPORTED_TARGET GLOBAL libzstd)
 
 # libbacktrace comes with GCC, in a folder that other compilers and clang-tidy do not search.

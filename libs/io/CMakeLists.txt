@@ -6,8 +6,8 @@ relight_library(io
   src/http.cpp src/json.cpp src/lines.cpp src/listing.cpp src/local.cpp src/object_file.cpp
   src/output.cpp src/s3.cpp src/s3_api.cpp src/splits.cpp src/window.cpp
   LINK relight_core
-  PRIVATE ZLIB::ZLIB PkgConfig::relight_zstd PkgConfig::relight_sodium simdjson::simdjson
-          ${CMAKE_DL_LIBS})
+  PRIVATE PkgConfig::relight_isal PkgConfig::relight_zstd PkgConfig::relight_sodium
+          simdjson::simdjson ${CMAKE_DL_LIBS})
 target_include_directories(relight_io SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 # In an object of its own, it brings simdjson only into programs that use JSON.
 set_source_files_properties(src/json.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <new>
+#include <vector>
 
-#define ZLIB_CONST
 #include <fmt/core.h>
-#include <zlib.h>
+#include <isa-l/igzip_lib.h>
 #include <zstd.h>
 
 #include "relight/core/error.hpp"
@@ -15,10 +15,8 @@ namespace relight::io {
 namespace {
 
 constexpr std::size_t codec_buffer_bytes = 128 * KiB;
-/// zlib counts in 32 bits.
+/// ISA-L counts in 32 bits.
 constexpr std::size_t most_at_once = 1 * GiB;
-/// The largest window, in a gzip wrapper.
-constexpr int gzip_window = MAX_WBITS + 16;
 
 /// Reads a file of any number of compressed members.
 class Decoder : public ByteSource {
@@ -61,10 +59,11 @@ class Decoder : public ByteSource {
   bool between_members_ = true;
 };
 
-void aim_zlib(z_stream& stream, std::string_view input, std::span<char> output) {
-  stream.next_in = reinterpret_cast<const Bytef*>(input.data());
+template <class Stream>
+void aim_gzip(Stream& stream, std::string_view input, std::span<char> output) {
+  stream.next_in = reinterpret_cast<std::uint8_t*>(const_cast<char*>(input.data()));
   stream.avail_in = input.size();
-  stream.next_out = reinterpret_cast<Bytef*>(output.data());
+  stream.next_out = reinterpret_cast<std::uint8_t*>(output.data());
   stream.avail_out = output.size();
 }
 
@@ -72,23 +71,39 @@ class GzipDecoder final : public Decoder {
  public:
   GzipDecoder(std::unique_ptr<ByteSource> stored, const std::string& path)
       : Decoder(std::move(stored), path) {
-    if (inflateInit2(&stream_, gzip_window) != Z_OK) throw std::bad_alloc();
+    start_member();
   }
-  ~GzipDecoder() override { inflateEnd(&stream_); }
 
  private:
-  Step decode(std::string_view input, std::span<char> output) override {
-    aim_zlib(stream_, input, output);
-    const int status = inflate(&stream_, Z_NO_FLUSH);
-    if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) {
-      fail(stream_.msg != nullptr ? stream_.msg : zError(status));
-    }
-    if (status == Z_STREAM_END) inflateReset(&stream_);
-    return {input.size() - stream_.avail_in, output.size() - stream_.avail_out,
-            status == Z_STREAM_END};
+  void start_member() {
+    isal_inflate_init(&stream_);
+    stream_.crc_flag = ISAL_GZIP_NO_HDR_VER;
+    isal_gzip_header_init(&header_);
+    past_header_ = false;
   }
 
-  z_stream stream_{};
+  Step decode(std::string_view input, std::span<char> output) override {
+    aim_gzip(stream_, input, output);
+    // Read apart from the rest, since isal_inflate() forgets a header's flags between calls.
+    if (!past_header_) {
+      const int status = isal_read_gzip_header(&stream_, &header_);
+      if (status < 0) fail("expected a gzip header");
+      past_header_ = status == ISAL_DECOMP_OK;
+    }
+    if (past_header_) {
+      const int status = isal_inflate(&stream_);
+      if (status == ISAL_INCORRECT_CHECKSUM) fail("its checksum is wrong");
+      if (status < 0) fail("the data is damaged");
+    }
+    const Step step{input.size() - stream_.avail_in, output.size() - stream_.avail_out,
+                    stream_.block_state == ISAL_BLOCK_FINISH};
+    if (step.member_ended) start_member();
+    return step;
+  }
+
+  inflate_state stream_{};
+  isal_gzip_header header_{};
+  bool past_header_ = false;
 };
 
 class ZstdDecoder final : public Decoder {
@@ -148,25 +163,25 @@ class Encoder : public ByteSink {
 class GzipEncoder final : public Encoder {
  public:
   explicit GzipEncoder(std::unique_ptr<ByteSink> stored) : Encoder(std::move(stored)) {
-    constexpr int level = 3;
-    constexpr int memory_level = 8;
-    if (deflateInit2(&stream_, level, Z_DEFLATED, gzip_window, memory_level, Z_DEFAULT_STRATEGY) !=
-        Z_OK) {
-      throw std::bad_alloc();
-    }
+    isal_deflate_init(&stream_);
+    stream_.gzip_flag = IGZIP_GZIP;
+    stream_.level = 2;
+    stream_.level_buf = workspace_.data();
+    stream_.level_buf_size = workspace_.size();
   }
-  ~GzipEncoder() override { deflateEnd(&stream_); }
 
  private:
   Step encode(std::string_view input, std::span<char> output, bool last) override {
-    aim_zlib(stream_, input, output);
-    const int status = deflate(&stream_, last ? Z_FINISH : Z_NO_FLUSH);
-    RELIGHT_CHECK(status != Z_STREAM_ERROR);
+    aim_gzip(stream_, input, output);
+    stream_.end_of_stream = last ? 1 : 0;
+    const int status = isal_deflate(&stream_);
+    RELIGHT_CHECK(status == COMP_OK);
     return {input.size() - stream_.avail_in, output.size() - stream_.avail_out,
-            status == Z_STREAM_END};
+            stream_.internal_state.state == ZSTATE_END};
   }
 
-  z_stream stream_{};
+  isal_zstream stream_{};
+  std::vector<std::uint8_t> workspace_ = std::vector<std::uint8_t>(ISAL_DEF_LVL2_DEFAULT);
 };
 
 class ZstdEncoder final : public Encoder {

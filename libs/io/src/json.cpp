@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <array>
+#include <cstring>
 
 #include <fmt/core.h>
 #include <simdjson.h>
@@ -12,12 +14,14 @@ namespace json = simdjson::ondemand;
 
 static_assert(RecordReader::padding >= simdjson::SIMDJSON_PADDING);
 
-constexpr std::string_view json_blanks = " \t\r\n";
 constexpr std::size_t deepest_json = 256;
 
+bool is_json_blank(char byte) {
+  return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
+}
+
 std::string_view without_end_blanks(std::string_view text) {
-  while (!text.empty() && json_blanks.find(text.back()) != std::string_view::npos)
-    text.remove_suffix(1);
+  while (!text.empty() && is_json_blank(text.back())) text.remove_suffix(1);
   return text;
 }
 
@@ -27,6 +31,7 @@ class JsonWalker {
  public:
   /// `text` must be padded. Its cells stay valid until the next call.
   json::document& open(std::string_view text) {
+    has_escapes_ = text.find('\\') != std::string_view::npos;
     document_ = parser_.iterate(text.data(), text.size(), text.size() + RecordReader::padding);
     return document_;
   }
@@ -39,7 +44,8 @@ class JsonWalker {
   void members(json::object object, const Found& found, bool nested, std::size_t depth = 0) {
     const std::size_t prefix = depth == 0 ? 0 : path_.size();
     for (json::field field : object) {
-      const std::string_view name = field.unescaped_key();
+      const std::string_view name =
+          has_escapes_ ? field.unescaped_key().value() : in_place(field.key());
       if (nested) (path_.erase(prefix) += depth == 0 ? "" : ".") += name;
       const std::size_t size = path_.size();
       const std::string_view cell = take(field.value(), found, nested, depth + 1);
@@ -55,7 +61,9 @@ class JsonWalker {
   std::string_view take(json::value value, const Found& found, bool nested, std::size_t depth) {
     if (depth > deepest_json) throw simdjson::simdjson_error(simdjson::DEPTH_ERROR);
     const std::string_view token = without_end_blanks(value.raw_json_token());
-    if (token.starts_with('"')) return value.get_string();
+    if (token.starts_with('"')) {
+      return has_escapes_ ? value.get_string().value() : in_place(value.get_raw_json_string());
+    }
     if (token == "{") {
       members(value.get_object(), found, nested, depth);
     } else if (token == "[") {
@@ -67,12 +75,16 @@ class JsonWalker {
   }
 
  private:
+  /// A string without escapes need not be copied. The parser has made sure that it ends.
+  static std::string_view in_place(json::raw_json_string text) {
+    return {text.raw(), std::strchr(text.raw(), '"')};
+  }
+
   static std::string_view check_scalar(json::value& value, std::string_view token) {
     if (token == "null") return {};
-    // The last three are not JSON, but Python writes them.
-    for (const std::string_view word : {"true", "false", "NaN", "Infinity", "-Infinity"}) {
-      if (token == word) return token;
-    }
+    if (token == "true" || token == "false") return token;
+    // These are not JSON, but Python writes them.
+    if (token == "NaN" || token == "Infinity" || token == "-Infinity") return token;
     if (value.get_double().error() != simdjson::SUCCESS) {
       throw simdjson::simdjson_error(simdjson::TAPE_ERROR);
     }
@@ -81,6 +93,7 @@ class JsonWalker {
 
   json::parser parser_;
   json::document document_;
+  bool has_escapes_ = false;
   std::string path_;
 };
 
@@ -114,21 +127,25 @@ class JsonLinesReader final : public BatchedRows {
   }
 
   std::string parse_line(std::string_view line) {
-    if (line[line.find_first_not_of(json_blanks)] != '{' ||
+    if (*std::ranges::find_if_not(line, is_json_blank) != '{' ||
         without_end_blanks(line).back() != '}') {
       return "the line is not one whole JSON object, as each line of JSON Lines must be";
     }
     const std::size_t first = cells().size();
     cells().resize(first + members_.size());
     const auto found = [&](std::string_view name, std::string_view cell) {
-      if (members_.empty()) cells().insert(cells().end(), {keep(name, line), keep(cell, line)});
+      if (members_.empty()) {
+        cells().push_back(keep(name, line));
+        cells().push_back(keep(cell, line));
+      }
       for (std::size_t index = 0; index < members_.size(); ++index) {
         if (members_[index] == name) cells()[first + index] = cell = keep(cell, line);
       }
     };
     try {
       walker_.members(walker_.open(line).get_object(), found, nested_);
-      return walker_.finished() ? "" : "text follows the line's JSON object";
+      if (!walker_.finished()) return "text follows the line's JSON object";
+      return {};
     } catch (const simdjson::simdjson_error& error) {
       return fmt::format("malformed JSON: {}", error.what());
     }
@@ -176,13 +193,19 @@ std::optional<std::vector<std::optional<std::string>>> json_elements(std::string
 }
 
 void write_json_string(PartWriter& out, std::string_view text) {
-  unsigned char all_bits = 0;
-  bool escapes = false;
-  for (const unsigned char byte : text) {
-    all_bits |= byte;
-    escapes |= byte < ' ' || byte == '"' || byte == '\\';
-  }
-  if (all_bits >= 0x80 && !simdjson::validate_utf8(text)) {
+  static constexpr std::uint8_t escaped = 1;
+  static constexpr std::uint8_t beyond_ascii = 2;
+  static constexpr auto kinds = [] {
+    std::array<std::uint8_t, 256> table{};
+    std::fill_n(table.begin(), ' ', escaped);
+    std::fill(table.begin() + 0x80, table.end(), beyond_ascii);
+    table['"'] = table['\\'] = escaped;
+    return table;
+  }();
+  unsigned found = 0;
+  for (const unsigned char byte : text) found |= kinds[byte];
+  const bool escapes = (found & escaped) != 0;
+  if ((found & beyond_ascii) != 0 && !simdjson::validate_utf8(text)) {
     throw FatalError(fmt::format("cannot write {:?} as JSON: it is not UTF-8", text.substr(0, 80)));
   }
   out.write('"');

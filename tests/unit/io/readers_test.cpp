@@ -115,6 +115,25 @@ TEST_F(Readers, CompressedFilesMayHaveSeveralMembersButNotEndEarly) {
   EXPECT_THAT([&] { read_all({whole(make("a.bz2", "x"))}, read_lines); }, fails_with("only .gz"));
 }
 
+TEST_F(Readers, AGzipMemberMayStartAnywhereAndHaveEveryHeaderField) {
+  using namespace std::string_literals;
+  const std::string plain = read_bytes(make_compressed("line\n", Compression::gzip));
+  const auto member = [&](const std::string& name) {
+    return "\x1f\x8b\x08\x1c\0\0\0\0\0\x03\x02\0ex"s + name + "\0comment\0"s + plain.substr(10);
+  };
+  const std::string second = member("name");
+  for (std::size_t back = 0; back < 2 * second.size(); ++back) {
+    // The file is read 128 KiB at a time.
+    const std::string first = member(std::string(128 * 1024 - back, 'n'));
+    EXPECT_EQ(read_all({whole(make("b.gz", first + second))}, read_lines), (Texts{"line", "line"}))
+        << back;
+  }
+  std::string damaged = plain;
+  damaged[damaged.size() - 5] ^= 1;
+  EXPECT_THAT([&] { read_all({whole(make("b.gz", damaged))}, read_lines); },
+              fails_with("checksum"));
+}
+
 TEST_F(Readers, WholeFiles) {
   const FileInfo packed = make_compressed("inside", Compression::gzip);
   const std::string large(700'000, 'x');

@@ -183,7 +183,7 @@ TEST_F(Tables, BadJsonIsFoundEvenInMembersThatAreNotWanted) {
   for (const std::string& line :
        Texts{"[1]", "{", R"({"z": tru})", R"({"z": 1,})", R"({"z": 01})", R"({"z": "\q"})",
              "{\"z\": \"\xff\"}", "{} {}", R"({"z": [1 2]})", R"({"z": {"y": 1})", R"({"z": [})",
-             R"({"z"})", deep}) {
+             R"({"z"})", R"({"z": "y": 1})", R"({"z": "y})", "{\"z\": \"\t\"}", deep}) {
     const std::string text = "{\"a\":1}\n" + line + "\n{\"a\":2}";
     skip_bad = false;
     EXPECT_THAT([&] { json(text, {"a"}); }, fails_with("a.jsonl:2: ")) << line;
