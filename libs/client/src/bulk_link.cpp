@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "relight/core/hash.hpp"
+#include "relight/core/memory.hpp"
 
 namespace relight::client {
 namespace {
@@ -15,16 +16,7 @@ constexpr auto redial_pause = std::chrono::milliseconds{200};
 
 BulkLink::BulkLink(AppId app, const bus::NetworkOptions& options, std::shared_ptr<BlobShelf> blobs,
                    Fetched fetched)
-    : app_(app),
-      blobs_(std::move(blobs)),
-      fetched_(std::move(fetched)),
-      network_(loop_, options),
-      thread_([this] { loop_.run(); }) {}
-
-BulkLink::~BulkLink() {
-  loop_.stop();
-  thread_.join();
-}
+    : app_(app), blobs_(std::move(blobs)), fetched_(std::move(fetched)), network_(loop_, options) {}
 
 void BulkLink::follow(std::string address) {
   loop_.post([this, address = std::move(address)] {
@@ -92,7 +84,7 @@ void BulkLink::start_fetches() {
     queued_.pop_front();
     ++under_way_;
     auto bytes = std::make_shared<std::string>();
-    bytes->reserve(fetch.bytes);
+    reserve_large(*bytes, fetch.bytes);
     const auto done = [this, fetch, bytes](wire::ChunkStatus status, const std::string& error) {
       const bool ok = status == wire::ChunkStatus::ok;
       const bool intact = ok && hash_bytes(*bytes) == fetch.digest;

@@ -5,11 +5,11 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "blob_shelf.hpp"
 #include "driver.hpp"
+#include "relight/bus/loop_thread.hpp"
 #include "relight/bus/puller.hpp"
 
 namespace relight::client {
@@ -24,7 +24,6 @@ class BulkLink {
 
   BulkLink(AppId app, const bus::NetworkOptions& options, std::shared_ptr<BlobShelf> blobs,
            Fetched fetched);
-  ~BulkLink();
 
   /// Keeps a session with the planner replica at `address`; with none, if that is empty. Fetches
   /// that are under way are dropped unanswered.
@@ -50,7 +49,7 @@ class BulkLink {
   std::optional<bus::Puller> puller_;
   std::deque<Driver::Fetch> queued_;
   std::size_t under_way_ = 0;
-  std::thread thread_;
+  bus::LoopThread thread_{loop_};
 };
 
 }  // namespace relight::client

@@ -41,7 +41,7 @@ Connection::Connection(const wire::OpenAppT& app, Options options, std::shared_p
                   driver.announce();
                 });
   absence_timer_.every(absence_check_period);
-  thread_ = std::thread{[this] { loop_.run(); }};
+  thread_.emplace(loop_);
 }
 
 void Connection::await_planner(Duration patience) {
@@ -65,8 +65,7 @@ void Connection::close() {
     driver_.close();
   }
   news_.notify_all();
-  loop_.stop();
-  thread_.join();
+  thread_.reset();
   flush();
   bulk_.reset();
   link_.reset();

@@ -6,12 +6,12 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "bulk_link.hpp"
 #include "driver.hpp"
 #include "relight/bus/leader_link.hpp"
+#include "relight/bus/loop_thread.hpp"
 
 namespace relight::client {
 
@@ -99,7 +99,7 @@ class Connection {
   bus::Timer flush_timer_{loop_, [this] { flush(); }};
   bus::Timer absence_timer_{loop_, [this] { check_absence(); }};
   Time absent_since_ = Clock::now();
-  std::thread thread_;
+  std::optional<bus::LoopThread> thread_;
 };
 
 }  // namespace relight::client

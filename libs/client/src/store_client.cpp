@@ -33,10 +33,11 @@ auto StoreClient::patiently(Attempt attempt) {
   }
 }
 
-std::vector<wire::StoreEntryT> StoreClient::ask_once(const wire::StoreRequestT& request) {
+std::vector<wire::StoreEntryT> StoreClient::ask_once(wire::StoreRequestT request) {
   if (!client_) client_ = std::make_unique<bus::Client>(planner_, bus::Channel::store, options_);
-  std::vector<wire::Store> messages{request};
-  std::get<wire::StoreRequestT>(messages.front()).shelf = shelf_;
+  request.shelf = shelf_;
+  std::vector<wire::Store> messages;
+  messages.emplace_back(std::move(request));
   messages = wire::decode<wire::Store>(client_->request(wire::encode(messages)));
   auto* reply = messages.size() == 1 ? std::get_if<wire::StoreReplyT>(messages.data()) : nullptr;
   if (reply == nullptr) throw wire::Malformed("the planner did not answer a store request");
@@ -44,25 +45,29 @@ std::vector<wire::StoreEntryT> StoreClient::ask_once(const wire::StoreRequestT& 
   return std::move(reply->entries);
 }
 
-std::vector<wire::StoreEntryT> StoreClient::ask(wire::StoreRequestT request) {
+std::vector<wire::StoreEntryT> StoreClient::ask(const wire::StoreRequestT& request) {
   return patiently([&] { return ask_once(request); });
 }
 
 // Repeated as a whole, since a Redis that comes back may have lost the earlier parts.
 void StoreClient::put(const std::string& name, std::string head, std::string_view body, AppId app) {
   patiently([&] {
-    wire::StoreRequestT request{
-        .verb = wire::StoreVerb::put_part, .name = name, .generation = random_id()};
+    const std::uint64_t generation = random_id();
+    std::uint32_t parts = 0;
     for (std::size_t offset = 0; offset < body.size(); offset += limits::chunk_bytes) {
-      request.value = body.substr(offset, limits::chunk_bytes);
-      ask_once(request);
-      ++request.part;
+      ask_once({.verb = wire::StoreVerb::put_part,
+                .name = name,
+                .generation = generation,
+                .part = parts++,
+                .value = std::string(body.substr(offset, limits::chunk_bytes))});
     }
-    request.verb = wire::StoreVerb::put_head;
-    request.parts = std::exchange(request.part, 0);
-    request.value = head;
-    request.app = app;
-    if (ask_once(request).empty()) throw Error("Redis lost data while it was being stored");
+    const auto stored = ask_once({.verb = wire::StoreVerb::put_head,
+                                  .name = name,
+                                  .generation = generation,
+                                  .parts = parts,
+                                  .value = head,
+                                  .app = app});
+    if (stored.empty()) throw Error("Redis lost data while it was being stored");
   });
 }
 

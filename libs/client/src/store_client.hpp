@@ -32,8 +32,8 @@ class StoreClient {
   std::optional<wire::StoreEntryT> claim(const std::string& name, std::uint64_t claimant);
 
  private:
-  std::vector<wire::StoreEntryT> ask(wire::StoreRequestT request);
-  std::vector<wire::StoreEntryT> ask_once(const wire::StoreRequestT& request);
+  std::vector<wire::StoreEntryT> ask(const wire::StoreRequestT& request);
+  std::vector<wire::StoreEntryT> ask_once(wire::StoreRequestT request);
   template <class Attempt>
   auto patiently(Attempt attempt);
 
