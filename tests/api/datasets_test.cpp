@@ -160,6 +160,10 @@ TEST(Sample, FollowsItsFractionAndSeed) {
   const auto by_parity = numbers.key_by([](Number n) { return n % 2; });
   EXPECT_THAT(by_parity.sample_by_key(false, {{0, 0.0}, {1, 1.0}}).count_by_key(),
               ElementsAre(Pair(1, 10'000)));
+  EXPECT_NEAR(by_parity.sample_by_key(true, {{0, 0.5}, {1, 2.0}}, 1).count(), 25'000, 800);
+  EXPECT_THAT([&] { by_parity.sample_by_key(false, {{0, 1.0}}).count(); },
+              ThrowsMessage<JobError>(HasSubstr("no fraction")));
+  EXPECT_NEAR(context().range(0, 10).sample(true, 2000, 1).count(), 20'000, 700);
   EXPECT_THAT(context().range(0, 4, 3).take_sample(false, 9), UnorderedElementsAre(0, 1, 2, 3));
   EXPECT_THAT(context().range(7, 8, 3).take_sample(true, 2), ElementsAre(7, 7));
 }

@@ -134,6 +134,15 @@ TEST(Sort, UsesAKeysOwnGreater) {
   EXPECT_THAT(people.sort_by_key(std::greater<>{}).values().collect(), ElementsAre(1, 2));
 }
 
+TEST(ByKey, AMapKeepsEachKeysLastValue) {
+  const auto map = context()
+                       .range(0, 5000, 3)
+                       .key_by([](Number n) { return long_text(n % 1000); })
+                       .collect_as_map();
+  ASSERT_EQ(map.size(), 1000U);
+  for (Number key = 0; key < 1000; ++key) EXPECT_EQ(map.at(long_text(key)), 4000 + key);
+}
+
 TEST(ByKey, KeysThatAMapWouldMergeAreRefused) {
   const auto people = context().parallelize<std::pair<Person, int>>({{{1, 30}, 1}, {{2, 30}, 2}});
   EXPECT_THROW(people.collect_as_map(), Error);

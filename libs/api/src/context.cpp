@@ -55,7 +55,9 @@ LineagePtr parallelize(const ApplicationPtr& application, Call call, std::size_t
     slices.push_back({{}, offset, bytes.size() - offset});
     if (bytes.size() < (next + 1 < parts ? limits::chunk_bytes : limits::inline_bytes / 2))
       continue;
-    blobs.push_back(share(*application, std::string(bytes.view())));
+    std::string blob;
+    reserve_large(blob, bytes.size());
+    blobs.push_back(share(*application, std::move(blob += bytes.view())));
     for (; unshared <= next; ++unshared) slices[unshared].blob = blobs.back()->id();
     bytes.clear();
   }

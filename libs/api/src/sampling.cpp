@@ -10,7 +10,13 @@ namespace relight::detail {
 std::int64_t Random::poisson(double mean) {
   // Counts arrivals of a process whose gaps are exponential, so it takes as long as its answer.
   std::int64_t count = -1;
-  for (double time = 0; time <= mean; ++count) time -= std::log1p(-uniform());
+  if (mean > 500) {
+    for (double time = 0; time <= mean; ++count) time -= std::log1p(-uniform());
+    return count;
+  }
+  // The same without logarithms, as long as exp() does not underflow.
+  if (mean != last_mean_) least_product_ = std::exp(-(last_mean_ = mean));
+  for (double product = 1; product >= least_product_; ++count) product *= 1 - uniform();
   return count;
 }
 
@@ -36,8 +42,25 @@ std::vector<double> split_points(const std::vector<double>& weights) {
   return points;
 }
 
-void throw_key_without_fraction() {
-  throw FatalError("sample_by_key met a key for which it was given no fraction");
+FractionTable::FractionTable(const FractionList& list) : ids_(list.size()) {
+  std::vector<engine::Entry> keys;
+  keys.reserve(list.size());
+  for (const auto& [key, fraction] : list) keys.push_back({key, {}});
+  keys_.intern(keys, ids_.data());
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    if (ids_[i] == by_id_.size()) by_id_.push_back(list[i].second);
+  }
+}
+
+const double* FractionTable::look_up(std::span<const engine::Entry> keys) {
+  ids_.resize(keys.size());
+  keys_.intern(keys, ids_.data(), {by_id_.data(), sizeof(double)});
+  if (keys_.size() > by_id_.size()) {
+    throw FatalError("sample_by_key met a key for which it was given no fraction");
+  }
+  found_.resize(keys.size());
+  std::ranges::transform(ids_, found_.begin(), [&](engine::KeyId id) { return by_id_[id]; });
+  return found_.data();
 }
 
 std::vector<Pick> pick_records(const std::vector<std::int64_t>& sizes, bool with_replacement,

@@ -1,14 +1,19 @@
 #include "relight/engine/lifetime.hpp"
 
+#include <array>
+#include <filesystem>
 #include <mutex>
 
 namespace relight::engine {
 
 std::string_view keep_for_good(std::string_view bytes) {
   static std::mutex mutex;
-  static auto* const arena = new Arena;
+  static std::array<std::string_view, 4096> recent;
+  static auto* const arena = new Arena(lasting_heap_bytes, std::filesystem::temp_directory_path());
+  std::string_view& kept = recent[hash_bytes(bytes) % recent.size()];
   const std::scoped_lock lock(mutex);
-  return arena->copy(bytes);
+  if (kept != bytes) kept = arena->copy(bytes);
+  return kept;
 }
 
 }  // namespace relight::engine

@@ -103,11 +103,8 @@ void combine_pairs(Step& step, engine::EntrySink sink, bool partial, Create& cre
   engine::Combiner combiner(step.task, engine::layout_of<K, C>, running);
   if (partial) combiner.overflow_into(sink);
   EntryMaker maker;
-  const auto key_only = [](const std::pair<K, V>& record, engine::Arena& scratch) {
-    return engine::Entry{engine::to_field<engine::Use::key>(record.first, scratch), {}};
-  };
   step.read<std::pair<K, V>>([&](Pairs batch) {
-    maker.convert(batch, key_only, [&](std::span<const engine::Entry> keys, Pairs records) {
+    maker.convert_keys(batch, [&](std::span<const engine::Entry> keys, Pairs records) {
       const auto value = [&](std::size_t i) -> V& { return records[i].second; };
       running.fold(records.size(), combiner.locate(keys), value, create, fold);
     });

@@ -251,9 +251,28 @@ template <std::integral C, class R>
 inline constexpr bool narrows<C, R> =
     std::is_floating_point_v<R> || (sizeof(R) > sizeof(C) && sizeof(R) > sizeof(int));
 
+/// For a `value` that lasts, so that the running value need not copy what it points to.
+template <class F, class First, class Second>
+void fold_lasting(F& f, First&& running, Second&& value) {
+  using R = std::invoke_result_t<F&, First, Second>;
+  auto& target = running;
+  if constexpr (std::is_void_v<R>) {
+    f(target, std::forward<Second>(value));
+  } else {
+    R next = f(std::forward<First>(running), std::forward<Second>(value));
+    if (std::addressof(next) != std::addressof(target)) target = std::forward<R>(next);
+  }
+}
+
 template <class F, class C, class First, class Second>
 void apply_fold(F& f, engine::Held<C>& held, First&& running, Second&& value) {
   using R = std::invoke_result_t<F&, First, Second>;
+  if constexpr (facts<C>.has_views && std::is_same_v<std::decay_t<First>, C> &&
+                is_among<std::decay_t<R>, void, C>) {
+    if (auto* const kept = held.keep(value)) {
+      return detail::fold_lasting(f, std::forward<First>(running), static_cast<Second&&>(*kept));
+    }
+  }
   if constexpr (std::is_void_v<R>) {
     f(running, std::forward<Second>(value));
     if constexpr (facts<C>.has_views) held.set(running);
@@ -287,13 +306,17 @@ void fold_into(F& f, engine::Held<C>& held, V& value) {
     detail::apply_fold(f, held, running, std::move(value));
   } else if constexpr (std::is_invocable_v<F&, C&, V&>) {
     detail::apply_fold(f, held, running, value);
-  } else if constexpr (std::is_invocable_v<F&, Owned<C>, Owned<V>>) {
-    detail::apply_fold(f, held, engine::to_owned<C>(std::move(running)), engine::to_owned(value));
+  } else if constexpr (!std::is_same_v<Owned<C>, C> &&
+                       std::is_invocable_v<F&, Owned<C>, Owned<V>>) {
+    detail::apply_fold(f, held, std::move(engine::hold_owned(running).get()),
+                       std::move(engine::hold_owned(value).get()));
+  } else if constexpr (std::is_invocable_v<F&, C, Owned<V>>) {
+    detail::apply_fold(f, held, std::move(running), std::move(engine::hold_owned(value).get()));
   } else {
     static_assert(std::is_invocable_v<F&, C&, Owned<V>>,
                   "relight: the function must take the running value and the next one. Check its "
                   "parameters; values for it go in relight::bind(f, values...).");
-    detail::apply_fold(f, held, running, engine::to_owned(value));
+    detail::apply_fold(f, held, running, std::move(engine::hold_owned(value).get()));
   }
 }
 

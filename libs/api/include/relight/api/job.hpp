@@ -87,11 +87,12 @@ std::vector<Owned<R>> run(const Action& action) {
   if constexpr (facts<R>.width != engine::variable && facts<R>.width > 0) {
     std::size_t bytes = 0;
     for (const std::string& records : partitions) bytes += records.size();
-    results.reserve(bytes / facts<R>.width);
+    relight::reserve_large(results, bytes / facts<R>.width);
   }
   for (std::string& partition : partitions) {
     const std::string records = std::move(partition);
     for (engine::Reader reader(engine::bytes_to_own<R>(records)); !reader.empty();) {
+      if (results.size() == results.capacity()) relight::reserve_large(results, 2 * results.size());
       results.push_back(engine::next_record<Owned<R>>(reader));
     }
   }

@@ -59,6 +59,15 @@ class EntryMaker {
     }
   }
 
+  /// The same for the keys of pairs, with no values.
+  template <class Pair, class Take>
+  void convert_keys(std::span<Pair> pairs, Take&& sink) {
+    const auto key_only = [](const Pair& pair, engine::Arena& scratch) {
+      return engine::Entry{engine::to_field<engine::Use::key>(pair.first, scratch), {}};
+    };
+    convert(pairs, key_only, sink);
+  }
+
  private:
   std::vector<engine::Entry> entries_;
   engine::Arena scratch_;

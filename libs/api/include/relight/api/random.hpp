@@ -22,6 +22,9 @@ class Random {
 
  private:
   std::uint64_t state_;
+  double last_mean_ = 0;
+  /// exp(-last_mean_)
+  double least_product_ = 1;
 };
 
 }  // namespace relight::detail

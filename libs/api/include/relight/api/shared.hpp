@@ -132,7 +132,7 @@ class Accumulator {
   T value() const {
     if (!total_) detail::throw_accumulator_read();
     const std::scoped_lock lock(total_->mutex);
-    return total_->value.get();
+    return engine::to_owned(total_->value.get());
   }
 
  private:

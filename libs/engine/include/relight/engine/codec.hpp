@@ -6,6 +6,7 @@
 #include <limits>
 #include <new>
 
+#include "relight/core/memory.hpp"
 #include "relight/engine/record.hpp"
 
 /// Records to bytes and back, field by field. Numbers are little-endian; text is its size as a
@@ -148,12 +149,14 @@ T decode_container(Reader& in) {
     return T(count, {begin, in.rest().data()});
   } else if constexpr (facts<Element>.is_raw && is_a<T, std::vector>) {
     const std::string_view bytes = in.take(count * width);
-    T all(count);
+    T all;
+    relight::reserve_large(all, count);
+    all.resize(count);
     copy_bytes(reinterpret_cast<char*>(all.data()), bytes);
     return all;
   } else {
     T all;
-    if constexpr (requires { all.reserve(count); }) all.reserve(count);
+    if constexpr (requires { all.reserve(count); }) relight::reserve_large(all, count);
     for (std::uint64_t i = 0; i < count; ++i) {
       all.insert(all.end(), engine::decode_framed<Element>(in));
     }
@@ -216,7 +219,9 @@ T decode(Reader& in) {
 template <class Bytes, class T>
 void append_encoded(Bytes& bytes, const T& record) {
   const std::size_t before = bytes.size();
-  bytes.resize(before + engine::encoded_size(record));
+  const std::size_t size = engine::encoded_size(record);
+  if (before == 0) relight::reserve_large(bytes, size);
+  bytes.resize(before + size);
   Cursor out{bytes.data() + before};
   engine::encode(out, record);
 }

@@ -65,8 +65,10 @@ std::size_t pin_views(T& record, Arena& arena, std::string_view stable = {}) {
   }
 }
 
-/// A copy of `bytes` that lasts as long as the process.
+/// A copy of `bytes` that lasts as long as the process. Equal bytes that came lately share one, and
+/// past `lasting_heap_bytes` in all, the copies lie in a temporary file.
 std::string_view keep_for_good(std::string_view bytes);
+inline constexpr std::size_t lasting_heap_bytes = std::size_t{16} << 20;
 
 /// What to decode Owned<T> from: a struct keeps its views, so they need bytes that never go.
 template <class T>
@@ -119,10 +121,33 @@ class Held<T> {
   void set(const From& from) {
     bytes_ = copy_of(from);
     value_ = view();
+    kept_.reset();
   }
-  std::size_t heap() const { return engine::heap_bytes(bytes_) + engine::heap_bytes(value_); }
+  std::size_t heap() const {
+    return engine::heap_bytes(bytes_) + engine::heap_bytes(value_) + (kept_ ? kept_->bytes : 0);
+  }
+
+  /// Moves `part` to a place that lasts until the next set(), so that the value may be changed to
+  /// point into it. Once enough is kept to pay for a set(), it returns null and leaves `part`
+  /// alone. A value that grows part by part is thus copied in linear time.
+  template <class Part>
+  Part* keep(Part& part) {
+    const std::size_t bytes =
+        (kept_ ? kept_->bytes : 0) + sizeof(Held<Part>) + 64 + engine::encoded_size(part);
+    if (bytes > 4 * bytes_.size()) return nullptr;
+    if (!kept_) kept_ = std::make_unique<Kept>();
+    const auto held = std::make_shared<Held<Part>>(std::in_place, std::move(part));
+    kept_->parts.push_back(held);
+    kept_->bytes = bytes;
+    return &held->get();
+  }
 
  private:
+  struct Kept {
+    std::vector<std::shared_ptr<void>> parts;
+    std::size_t bytes = 0;
+  };
+
   template <class From>
   static std::vector<char> copy_of(const From& from) {
     std::vector<char> bytes;
@@ -137,6 +162,17 @@ class Held<T> {
 
   std::vector<char> bytes_;
   T value_;
+  std::unique_ptr<Kept> kept_;
 };
+
+/// As to_owned(), for a while: any views that remain last only as long as the result.
+template <class T>
+Held<Owned<T>> hold_owned(T& record) {
+  if constexpr (facts<Owned<T>>.has_views) {
+    return {std::in_place, record};
+  } else {
+    return {std::in_place, engine::to_owned(std::move(record))};
+  }
+}
 
 }  // namespace relight::engine

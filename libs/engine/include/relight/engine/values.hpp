@@ -19,16 +19,22 @@ class Values {
     using iterator_category = std::forward_iterator_tag;
     using value_type = V;
     using difference_type = std::ptrdiff_t;
-    using reference = V;
+    /// Const, since a change would be lost. `auto&` binds to a const object that is returned by
+    /// value, but not to a number; that is kept in the iterator, until the next one is read.
+    using reference = std::conditional_t<std::is_class_v<V>, const V, const V&>;
 
     iterator() = default;
     iterator(std::string_view bytes, std::size_t left) : reader_(bytes), left_(left) {}
 
-    V operator*() const {
-      engine::Reader reader = reader_;
-      return engine::decode_framed<V>(reader);
+    reference operator*() const& {  // NOLINT(readability-const-return-type)
+      if constexpr (std::is_class_v<V>) {
+        return read();
+      } else {
+        return number_ = read();
+      }
     }
-    auto operator->() const { return std::optional<V>(**this); }
+    V operator*() && { return read(); }
+    auto operator->() const { return std::optional<V>(read()); }
     iterator& operator++() {
       reader_.field(width);
       --left_;
@@ -38,8 +44,14 @@ class Values {
     bool operator==(const iterator& other) const { return left_ == other.left_; }
 
    private:
+    V read() const {
+      engine::Reader reader = reader_;
+      return engine::decode_framed<V>(reader);
+    }
+
     engine::Reader reader_;
     std::size_t left_ = 0;
+    mutable std::conditional_t<std::is_class_v<V>, Unit, V> number_{};
   };
   using const_iterator = iterator;
 

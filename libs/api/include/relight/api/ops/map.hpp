@@ -21,6 +21,8 @@ void emit_all(Result&& result, const Emitter& emit) {
   using Plain = std::remove_cvref_t<Result>;
   if constexpr (engine::is_a<Plain, std::optional>) {
     if (result) emit(*std::forward<Result>(result));
+  } else if constexpr (engine::is_a<Plain, Values>) {
+    for (auto record : result) emit(std::move(record));
   } else if constexpr (std::is_reference_v<Result> || !facts<Plain>.is_record) {
     for (auto&& record : result) emit(std::forward<decltype(record)>(record));
   } else {

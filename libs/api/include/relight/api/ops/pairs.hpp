@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 
 #include "relight/api/job.hpp"
@@ -14,22 +15,45 @@ using MapOf = std::map<
     K, V,
     std::conditional_t<std::totally_ordered<K> && !facts<K>.has_floats, std::less<K>, Ascending>>;
 
+/// The last pair of each key.
+template <class Pair>
+std::vector<Pair> last_by_key(std::vector<Pair> all) {
+  engine::KeyTable table;
+  std::vector<Pair*> lasts;
+  const auto note = [&](std::span<const engine::Entry> keys, std::span<Pair> pairs) {
+    engine::KeyId ids[engine::batch_entries];
+    table.intern(keys, ids, {lasts.data(), sizeof(Pair*)});
+    lasts.resize(table.size());
+    for (std::size_t i = 0; i < pairs.size(); ++i) lasts[ids[i]] = &pairs[i];
+  };
+  EntryMaker maker;
+  for (std::size_t i = 0; i < all.size(); i += engine::batch_entries) {
+    maker.convert_keys(std::span(&all[i], std::min(all.size() - i, engine::batch_entries)), note);
+  }
+  if (lasts.size() == all.size()) return all;
+  std::vector<Pair> kept;
+  relight::reserve_large(kept, lasts.size());
+  for (Pair* last : lasts) kept.push_back(std::move(*last));
+  return kept;
+}
+
 template <class K, class V>
-MapOf<Owned<K>, Owned<V>> collect_as_map(const Lineage& pairs, Call call) {
+MapOf<Owned<K>, Owned<V>> collect_as_map(const Lineage& dataset, Call call) {
+  using Pair = Owned<std::pair<K, V>>;
+  std::vector<Pair> pairs = detail::last_by_key(
+      run<std::pair<K, V>>(action<std::pair<K, V>>(dataset, call, AllRecords{})));
   MapOf<Owned<K>, Owned<V>> map;
-  for (auto& [key, value] :
-       run<std::pair<K, V>>(action<std::pair<K, V>>(pairs, call, AllRecords{}))) {
-    if constexpr (!std::is_arithmetic_v<K> && engine::kind_of<K> != engine::Kind::text) {
-      const auto twin = map.find(key);
-      engine::Arena scratch;
-      if (twin != map.end() && engine::to_field<engine::Use::key>(twin->first, scratch) !=
-                                   engine::to_field<engine::Use::key>(key, scratch)) {
-        throw Error(describe(call) +
-                    " met different keys that their operator< cannot tell apart, so a std::map "
-                    "would lose one; use collect()");
-      }
-    }
-    map.insert_or_assign(map.end(), std::move(key), std::move(value));
+  // A map fills several times faster in the order of its keys.
+  if constexpr (std::is_move_assignable_v<Pair>) {
+    std::stable_sort(
+        pairs.begin(), pairs.end(),
+        [less = map.key_comp()](const Pair& a, const Pair& b) { return less(a.first, b.first); });
+  }
+  for (Pair& pair : pairs) map.emplace_hint(map.end(), std::move(pair));
+  if (map.size() < pairs.size()) {
+    throw Error(describe(call) +
+                " met different keys that their operator< cannot tell apart, so a std::map "
+                "would lose one; use collect()");
   }
   return map;
 }

@@ -10,7 +10,24 @@ namespace relight::detail {
 void check_fraction(double fraction, bool with_replacement);
 /// From 0 to 1, in steps that are in proportion to `weights`.
 std::vector<double> split_points(const std::vector<double>& weights);
-[[noreturn]] void throw_key_without_fraction();
+
+/// Encoded keys, each with its fraction.
+using FractionList = std::vector<std::pair<std::string_view, double>>;
+
+class FractionTable {
+ public:
+  /// Of a key that is listed twice, the first fraction counts.
+  explicit FractionTable(const FractionList& list);
+
+  /// One for each key, valid until the next call. Throws a FatalError for a key that it lacks.
+  const double* look_up(std::span<const engine::Entry> keys);
+
+ private:
+  engine::KeyTable keys_;
+  std::vector<double> by_id_;
+  std::vector<engine::KeyId> ids_;
+  std::vector<double> found_;
+};
 
 /// A record that take_sample wants, and its place in the sample.
 struct Pick {
@@ -23,24 +40,37 @@ std::vector<Pick> pick_records(const std::vector<std::int64_t>& sizes, bool with
                                std::size_t count, std::uint64_t seed);
 std::size_t first_pick(Values<Pick> picks, Partition partition);
 
-/// Keeps each record with the chance `fraction(record)`, or that many times on average.
-template <class T, class Fraction>
-void sample_records(Step& step, const Sink<T>& sink, bool with_replacement, std::uint64_t seed,
-                    Fraction fraction) {
-  Random random(seed, step.partition);
-  Batch<T> batch(sink);
-  step.read<T>([&](std::span<T> records) {
-    if (!with_replacement) {
-      return detail::send_kept(
-          records, sink, [&](const T& record) { return random.uniform() < fraction(record); });
+/// Keeps each record with a chance, or that many times on average.
+template <class T>
+class Sampler {
+ public:
+  Sampler(const Step& step, const Sink<T>& sink, bool with_replacement, std::uint64_t seed)
+      : sink_(sink),
+        batch_(sink),
+        with_replacement_(with_replacement),
+        random_(seed, step.partition) {}
+
+  /// `next_fraction()` is called once for each record, in order.
+  template <class NextFraction>
+  void offer(std::span<T> records, NextFraction next_fraction) {
+    if (!with_replacement_) {
+      return detail::send_kept(records, sink_,
+                               [&](const T&) { return random_.uniform() < next_fraction(); });
     }
     for (const T& record : records) {
-      for (auto copies = random.poisson(fraction(record)); copies > 0; --copies)
-        batch.add(T(record));
+      for (auto copies = random_.poisson(next_fraction()); copies > 0; --copies) {
+        batch_.add(T(record));
+      }
     }
-    batch.flush();
-  });
-}
+    batch_.flush();
+  }
+
+ private:
+  Sink<T> sink_;
+  Batch<T> batch_;
+  bool with_replacement_;
+  Random random_;
+};
 
 /// Random choices. The same seed gives the same choice from the same partitions.
 template <class T>
@@ -54,8 +84,9 @@ class SampleOps {
         narrow(lineage_of(this), {"sample", site}, Keys::kept),
         [](Step& step, const Sink<T>& sink, bool with_replacement, double fraction,
            std::uint64_t seed) {
-          detail::sample_records(step, sink, with_replacement, seed,
-                                 [&](const T&) { return fraction; });
+          Sampler<T> sampler(step, sink, with_replacement, seed);
+          step.read<T>(
+              [&](std::span<T> records) { sampler.offer(records, [=] { return fraction; }); });
         },
         with_replacement, fraction, seed);
   }
@@ -64,26 +95,27 @@ class SampleOps {
   template <class Fractions = MapOf<Owned<KeyOf<T>>, double>>
   Dataset<T> sample_by_key(bool with_replacement, const Fractions& fractions,
                            std::uint64_t seed = random_id(), Site site = Site::current()) const {
-    using Table = std::map<std::string, double, std::less<>>;
     require_pairs<T>();
-    Table table;
-    engine::Arena scratch;
+    FractionList list;
+    engine::Arena arena;
     for (const auto& [key, fraction] : fractions) {
       check_fraction(fraction, with_replacement);
-      table.emplace(engine::to_field<engine::Use::key>(KeyOf<T>(key), scratch), fraction);
+      list.emplace_back(arena.copy(engine::to_field<engine::Use::key>(KeyOf<T>(key), arena)),
+                        fraction);
     }
-    const auto body = [](Step& step, const Sink<T>& sink, bool with_replacement, const Table& table,
-                         std::uint64_t seed) {
-      engine::Arena scratch;
-      detail::sample_records(step, sink, with_replacement, seed, [&](const T& record) {
-        scratch.clear();
-        const auto found = table.find(engine::to_field<engine::Use::key>(record.first, scratch));
-        if (found == table.end()) throw_key_without_fraction();
-        return found->second;
+    const auto body = [](Step& step, const Sink<T>& sink, bool with_replacement,
+                         const FractionList& list, std::uint64_t seed) {
+      FractionTable table(list);
+      Sampler<T> sampler(step, sink, with_replacement, seed);
+      EntryMaker maker;
+      step.read<T>([&](std::span<T> batch) {
+        maker.convert_keys(batch, [&](std::span<const engine::Entry> keys, std::span<T> records) {
+          sampler.offer(records, [next = table.look_up(keys)]() mutable { return *next++; });
+        });
       });
     };
     return detail::define<T>(narrow(lineage_of(this), {"sample_by_key", site}, Keys::kept), body,
-                             with_replacement, table, seed);
+                             with_replacement, list, seed);
   }
 
   /// Datasets that share out the records, in proportion to `weights`.
@@ -96,7 +128,7 @@ class SampleOps {
       step.read<T>([&](std::span<T> records) {
         detail::send_kept(records, sink, [&](const T&) {
           const double drawn = random.uniform();
-          return from <= drawn && drawn < to;
+          return (from <= drawn) == (drawn < to);  // Both, without a branch to mispredict.
         });
       });
     };

@@ -1,0 +1,134 @@
+// What views cost when they have to last: in a running value, and in the driver.
+
+#include <fstream>
+
+#include "cluster.hpp"
+
+namespace relight::test {
+namespace {
+
+/// A view that counts how often its process has encoded one.
+struct CountedView {
+  std::string_view text;
+
+  static inline Number encodings = 0;
+};
+
+}  // namespace
+}  // namespace relight::test
+
+template <>
+struct relight::Codec<relight::test::CountedView> {
+  static std::string_view encode(const test::CountedView& view) {
+    ++test::CountedView::encodings;
+    return view.text;
+  }
+  static test::CountedView decode(std::string_view text) { return {text}; }
+};
+
+namespace relight::test {
+namespace {
+
+using Views = std::vector<std::string_view>;
+
+struct Note {
+  Number id;
+  std::string_view text;
+};
+
+/// How often each view is encoded, on average, as `fold` gathers text that passes.
+template <class Text, class Fold>
+Number encodings_per_view(Fold fold) {
+  constexpr Number count = 5000;
+  engine::Held<std::vector<CountedView>> all(std::in_place, std::vector<CountedView>());
+  CountedView::encodings = 0;
+  for (Number n = 0; n < count; ++n) {
+    std::string passing = std::to_string(n);
+    Text text = passing;
+    detail::fold_into(fold, all, text);
+    passing.assign(passing.size(), '?');
+  }
+  for (Number n = 0; n < count; ++n) EXPECT_EQ(all.get().at(n).text, std::to_string(n));
+  return CountedView::encodings / count;
+}
+
+std::uint64_t own_heap_bytes() {
+  std::ifstream status("/proc/self/status");
+  std::uint64_t kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "RssAnon:") status >> kibibytes;
+  }
+  return kibibytes * KiB;
+}
+
+TEST(Views, AreFoldedIntoAContainerInLinearTime) {
+  using All = std::vector<CountedView>;
+  const auto in_place = [](All& all, std::string_view text) { all.push_back({text}); };
+  const auto returned = [](All all, const std::string& text) {
+    all.push_back({text});
+    return all;
+  };
+  // Copying the container for each would make it thousands.
+  EXPECT_LT(encodings_per_view<std::string_view>(in_place), 50);
+  EXPECT_LT(encodings_per_view<std::string>(in_place), 50);
+  EXPECT_LT(encodings_per_view<std::string_view>(returned), 50);
+}
+
+TEST(Views, LastInTheContainerOfEachKey) {
+  const auto append = [](Views& all, std::string_view text) { all.push_back(text); };
+  const auto extend = [](Views& all, const Views& more) {
+    all.insert(all.end(), more.begin(), more.end());
+  };
+  const auto keyed = passing_views(20'000, 7).key_by([](std::string_view) { return 0; });
+  EXPECT_EQ(keyed.aggregate_by_key(Views(), append, extend).values().first(), long_texts(20'000));
+}
+
+TEST(Views, InARunningValueDoNotKeepWhatItHasDropped) {
+  engine::Held<Views> last(std::in_place, Views(100, "first"));
+  const auto replace = [](Views& all, std::string_view text) { all.back() = text; };
+  for (Number n = 0; n < 10'000; ++n) {
+    std::string text = long_text(n);
+    detail::fold_into(replace, last, text);
+    ASSERT_LT(last.heap(), 10'000U);
+  }
+  EXPECT_EQ(last.get().back(), long_text(9999));
+}
+
+TEST(Views, OfCollectedStructsLastWithoutFillingTheHeap) {
+  constexpr std::size_t size = 64 * KiB;
+  const auto make = [](Number n, auto& emit) { emit(Note{n, std::string(size, 'a' + n % 26)}); };
+  const auto notes = context().range(0, 2048, 64).flat_map<Note>(make);
+  EXPECT_EQ(notes.first().text.data(), notes.first().text.data());
+
+  [[maybe_unused]] const std::uint64_t before = own_heap_bytes();
+  std::vector<Note> kept;
+  for (const Note& note : notes.to_local_iterator()) kept.push_back(note);
+  ASSERT_EQ(kept.size(), 2048U);
+  for (const Note& note : kept) ASSERT_EQ(note.text, std::string(size, 'a' + note.id % 26));
+#ifndef __SANITIZE_ADDRESS__  // It holds on to what is freed.
+  EXPECT_LT(own_heap_bytes(), before + kept.size() * size / 2);
+#endif
+}
+
+TEST(Values, AreReadByAnyKindOfLoop) {
+  static_assert(std::ranges::forward_range<Values<int>>);
+  static_assert(std::ranges::forward_range<Values<std::string>>);
+  const auto pairs = context().parallelize<std::pair<int, int>>({{1, 2}, {1, 7}, {1, 3}}, 2);
+  const auto summary = [](const Values<int>& values) {
+    const auto& most = *std::max_element(values.begin(), values.end());
+    int sum = 0;
+    for (auto& value : values) sum += value;
+    return std::pair(sum, most);
+  };
+  EXPECT_THAT(pairs.group_by_key().values().map(summary).first(), Pair(12, 7));
+
+  const std::string bytes = engine::to_bytes(std::vector{std::pair(1, long_text(2))});
+  std::string seen;
+  for (auto& [n, text] : engine::from_bytes<Values<std::pair<int, std::string>>>(bytes)) {
+    seen += text + std::to_string(n);
+  }
+  EXPECT_EQ(seen, long_text(21));
+}
+
+}  // namespace
+}  // namespace relight::test
