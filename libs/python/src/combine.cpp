@@ -17,6 +17,7 @@ class PythonValues final : public engine::RunningValues {
 
   void fetch_ahead(std::span<const engine::KeyId> ids) const {
     for (const engine::KeyId id : ids) __builtin_prefetch(values_.data() + id);
+    for (const engine::KeyId id : ids) fetch_object(id);
   }
 
   void fold(engine::KeyId id, py::object value) {
@@ -33,6 +34,7 @@ class PythonValues final : public engine::RunningValues {
     std::array<std::size_t, engine::batch_entries + 1> ends{};
     std::size_t count = 0;
     for (buffer_.clear(); count < entries.size() && buffer_.size() < worker::Output::chunk_bytes;) {
+      fetch_object(first + count + 8);
       encoder_.encode(values_[first + count], buffer_);
       ends[++count] = buffer_.size();
     }
@@ -57,6 +59,10 @@ class PythonValues final : public engine::RunningValues {
   }
 
  private:
+  void fetch_object(std::size_t id) const {
+    if (id < values_.size()) __builtin_prefetch(values_[id]);
+  }
+
   void fold_running(engine::KeyId id, py::object value) {
     ++folds_;
     if (id == values_.size()) return values_.push_back(value.release().ptr());
