@@ -11,6 +11,8 @@ constexpr std::size_t inline_bytes = 11;
 constexpr std::uint32_t long_mark = 0xffU << 24;
 /// How many slots are fetched ahead of their use.
 constexpr std::size_t lookahead = 32;
+/// Long keys that take less than this are in the processor's cache anyway.
+constexpr std::size_t cached_key_bytes = std::size_t{512} * 1024;
 
 struct InlineMask {
   std::uint64_t low;
@@ -35,6 +37,24 @@ void fetch(ById array, KeyId id) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(array.first) +
                                                    id * array.stride),
                      1);
+}
+
+/// A long key is two more steps from its slot: to where it is stored, and then to its bytes.
+template <class Slot>
+[[gnu::always_inline]] inline void fetch_long_keys(std::span<Slot> slots, std::span<Slot> keys,
+                                                   const char* bytes, const Slot& soon,
+                                                   const Slot& later) {
+  const auto likely_key = [&](const Slot& probe) -> const Slot* {
+    for (std::size_t at = probe.id; slots[at].high != 0; at = (at + 1) & (slots.size() - 1)) {
+      if (slots[at].low == probe.low && slots[at].high == long_mark) return &keys[slots[at].id];
+    }
+    return nullptr;
+  };
+  if (const Slot* stored = likely_key(later)) __builtin_prefetch(stored);
+  if (const Slot* stored = likely_key(soon)) {
+    __builtin_prefetch(bytes + stored->low);
+    __builtin_prefetch(bytes + stored->low + stored->id);
+  }
 }
 
 }  // namespace
@@ -137,8 +157,14 @@ void KeyTable::intern_hashed(std::span<const Entry> entries, KeyId* ids, ById ne
     probe.id = static_cast<KeyId>(probe.hash() >> shift);
     __builtin_prefetch(&slots[probe.id]);
   };
+  const bool mostly_long = long_keys_.size() > std::max(inline_bytes * size_, cached_key_bytes);
   for (std::size_t i = 0; i < std::min(entries.size(), lookahead); ++i) prepare(i);
   for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (mostly_long && i + lookahead / 2 < entries.size()) [[unlikely]] {
+      fetch_long_keys(slots_.array<Slot>(), keys_.array<Slot>(), long_keys_.data(),
+                      probes[(i + lookahead / 4) % lookahead],
+                      probes[(i + lookahead / 2) % lookahead]);
+    }
     const Slot& probe = probes[i % lookahead];
     for (std::size_t at = probe.id;; at = (at + 1) & last) {
       Slot& slot = slots[at];

@@ -43,7 +43,11 @@ class JsonWalker {
   template <class Found>
   void members(json::object object, const Found& found, bool nested, std::size_t depth = 0) {
     const std::size_t prefix = depth == 0 ? 0 : path_.size();
-    for (json::field field : object) {
+    for (auto&& found_field : object) {
+      if (found_field.error() != simdjson::SUCCESS)
+        throw simdjson::simdjson_error(found_field.error());
+      // By reference, here and in take(): copying what was just stored in parts would stall.
+      json::field& field = found_field.value_unsafe();
       const std::string_view name =
           has_escapes_ ? field.unescaped_key().value() : in_place(field.key());
       if (nested) (path_.erase(prefix) += depth == 0 ? "" : ".") += name;
@@ -58,7 +62,7 @@ class JsonWalker {
   }
 
   template <class Found>
-  std::string_view take(json::value value, const Found& found, bool nested, std::size_t depth) {
+  std::string_view take(json::value& value, const Found& found, bool nested, std::size_t depth) {
     if (depth > deepest_json) throw simdjson::simdjson_error(simdjson::DEPTH_ERROR);
     const std::string_view token = without_end_blanks(value.raw_json_token());
     if (token.starts_with('"')) {
