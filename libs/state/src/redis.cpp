@@ -6,10 +6,8 @@
 
 #include <fmt/core.h>
 #include <hiredis.h>
-#ifdef RELIGHT_REDIS_TLS
-#include <hiredis_ssl.h>
-#endif
 
+#include "redis_tls.hpp"
 #include "redis_url.hpp"
 #include "relight/core/file.hpp"
 
@@ -87,7 +85,7 @@ class Redis::Connection {
       url_.password = read_file(settings.password_file);
       url_.password.erase(url_.password.find_last_not_of("\r\n") + 1);
     }
-    if (url_.tls) prepare_tls(settings.ca_file);
+    if (url_.tls) start_tls_ = prepare_tls(url_.host, settings.ca_file);
   }
 
   std::vector<Reply> run(std::span<const RedisCommand> commands) {
@@ -125,7 +123,9 @@ class Redis::Connection {
     if (context_->err != 0 || redisSetTimeout(context_.get(), timeout_) != REDIS_OK) {
       fail(context_->errstr);
     }
-    if (url_.tls) start_tls();
+    if (const std::string problem = start_tls_ ? start_tls_(*context_) : ""; !problem.empty()) {
+      fail(problem);
+    }
 
     std::vector<RedisCommand> greeting;
     if (!url_.user.empty()) {
@@ -169,33 +169,10 @@ class Redis::Connection {
     return replies;
   }
 
-#ifdef RELIGHT_REDIS_TLS
-  void prepare_tls(const std::string& ca_file) {
-    redisInitOpenSSL();
-    redisSSLContextError error{};
-    tls_.reset(redisCreateSSLContext(ca_file.empty() ? nullptr : ca_file.c_str(),
-                                     ca_file.empty() ? "/etc/ssl/certs" : nullptr, nullptr, nullptr,
-                                     url_.host.c_str(), &error));
-    if (!tls_) throw Error(fmt::format("TLS for Redis: {}", redisSSLContextGetError(error)));
-  }
-
-  void start_tls() {
-    if (redisInitiateSSLWithContext(context_.get(), tls_.get()) != REDIS_OK) fail(context_->errstr);
-  }
-
-  std::unique_ptr<redisSSLContext, decltype(&redisFreeSSLContext)> tls_{nullptr,
-                                                                        redisFreeSSLContext};
-#else
-  static void prepare_tls(const std::string& /*ca_file*/) {
-    throw Error("rediss:// needs a build against hiredis 1.0 or later, with its TLS library");
-  }
-
-  static void start_tls() {}
-#endif
-
   RedisUrl url_;
   std::string name_;
   timeval timeout_;
+  StartTls start_tls_;
   std::unique_ptr<redisContext, decltype(&redisFree)> context_{nullptr, redisFree};
 };
 
