@@ -180,17 +180,14 @@ class Host {
                     .directory = access(program.directory.c_str(), X_OK) == 0 ? program.directory
                                                                               : folder_.string()};
     if (path.ends_with(".py")) {
-      // A script's path is part of its pickled functions, and so of its checkpoints' fingerprints.
-      // This one is the same in every attempt.
-      command.arguments = {current_executable(), "submit",
-                           "/proc/self/fd/3/" + program.files[0].name};
+      command.arguments = {current_executable(), "submit", detached_folder + program.files[0].name};
     }
     command.arguments.insert(command.arguments.end(), program.arguments.begin(),
                              program.arguments.end());
     std::vector<std::string> own{"RELIGHT_PLANNER=" + target_.planner,
                                  "RELIGHT_KEY_FILE=" + target_.key_file, "PYTHONUNBUFFERED=1",
                                  "RELIGHT_CONNECT_TIMEOUT=1m"};
-    if (program.files.size() > 1) own.push_back("LD_LIBRARY_PATH=" + (folder_ / "lib").string());
+    if (exists(folder_ / "lib")) own.push_back("LD_LIBRARY_PATH=" + (folder_ / "lib").string());
     add_unless_set(command.environment, own);
     add_unless_set(command.environment, current_environment());
     return command;

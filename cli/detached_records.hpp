@@ -11,6 +11,9 @@
 namespace relight::cli {
 
 inline constexpr std::uint32_t detached_format = 1;
+/// Where a driver finds its stored files. A script's path is part of its pickled functions, and so
+/// of its checkpoints' fingerprints; this one is the same in every attempt.
+inline constexpr const char* detached_folder = "/proc/self/fd/3/";
 
 /// Throws if a later release wrote the record that `what` names.
 void check_detached_format(std::uint32_t found, std::string_view what);

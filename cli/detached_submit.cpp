@@ -1,6 +1,8 @@
 #include <filesystem>
 #include <sstream>
 
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
 #include <fmt/format.h>
 #include <sys/mman.h>
 
@@ -19,8 +21,7 @@ struct Upload {
     const std::uint64_t bytes = std::filesystem::file_size(path);
     if (content.size() + bytes > max_detached_bytes) {
       throw Error(
-          fmt::format("a detached program and its libraries are limited to {}, and {} goes "
-                      "past that",
+          fmt::format("a detached program and its files are limited to {}, and {} goes past that",
                       format_bytes(max_detached_bytes), path));
     }
     const std::size_t before = content.size();
@@ -50,6 +51,41 @@ void add_libraries(Upload& upload, const std::string& path) {
   }
 }
 
+/// Adds those of a list of paths that are files here, and returns the list as the driver sees it.
+std::string add_listed_files(Upload& upload, const std::string& list) {
+  std::vector<std::string> entries;
+  boost::split(entries, list, boost::is_any_of(","));
+  for (std::string& entry : entries) {
+    if (entry.starts_with("file:/"))
+      entry.erase(0, entry.starts_with("file://localhost/") ? 16 : 5);
+    if (entry.empty() || entry.find("://") != std::string::npos) continue;
+    // It may end in "#" and the name that tasks use.
+    const std::string path =
+        std::filesystem::exists(entry) ? entry : entry.substr(0, entry.rfind('#'));
+    if (!std::filesystem::is_regular_file(path)) {
+      fmt::print(stderr, "relight: {} is no file here, so executors must have it\n", path);
+      continue;
+    }
+    const std::string name = fmt::format("files/{}/{}", upload.program.files.size(),
+                                         std::filesystem::path{path}.filename().string());
+    upload.add(name, path);
+    entry.replace(0, path.size(), detached_folder + name);
+  }
+  return fmt::format("{}", fmt::join(entries, ","));
+}
+
+/// `settings` has one KEY=VALUE a line.
+std::string add_files_of_settings(Upload& upload, const std::string& settings) {
+  std::vector<std::string> lines;
+  boost::split(lines, settings, boost::is_any_of("\n"));
+  for (std::string& line : lines) {
+    for (const std::string key : {"spark.submit.pyFiles=", "spark.files=", "spark.archives="}) {
+      if (line.starts_with(key)) line = key + add_listed_files(upload, line.substr(key.size()));
+    }
+  }
+  return fmt::format("{}", fmt::join(lines, "\n"));
+}
+
 /// The driver's settings travel, with all of --conf; this machine's addresses and secrets do not.
 std::vector<std::string> portable_settings() {
   std::vector<std::string> variables = current_environment();
@@ -69,6 +105,10 @@ std::string submit_detached(const Target& target, const std::vector<std::string>
   Upload upload;
   upload.add("bin/" + path.filename().string(), path);
   if (upload.content.starts_with("\177ELF")) add_libraries(upload, path);
+  if (const auto settings = variable("spark-conf")) {
+    setenv(variable_name("spark-conf").c_str(), add_files_of_settings(upload, *settings).c_str(),
+           1);
+  }
   upload.program.format_version = detached_format;
   upload.program.arguments.assign(command.begin() + 1, command.end());
   upload.program.environment = portable_settings();

@@ -111,13 +111,6 @@ void submit(Submission& submission) {
   }
   export_settings(submission);
   if (!submission.detach) run_here(submission.target, submission.command);
-  for (const std::string& setting : submission.settings) {
-    const std::string key = setting.substr(0, setting.find('='));
-    if (key == "spark.submit.pyFiles" || key == "spark.files" || key == "spark.archives") {
-      fmt::print(stderr, "relight: {} is not uploaded; executors must be able to read it\n",
-                 setting);
-    }
-  }
   fmt::print("{}\n", submit_detached(submission.target, submission.command));
 }
 

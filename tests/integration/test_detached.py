@@ -37,6 +37,27 @@ def test_a_program_runs_with_its_arguments_in_the_submitters_folder(cluster, tmp
     assert listed(cluster, driver)["exit_status"] == 0
 
 
+def test_a_scripts_files_travel_with_it(start_cluster, tmp_path):
+    cluster = start_cluster(executors=0)
+    sources = {
+        "helper.py": "def double(n):\n    return 2 * n\n",
+        "number.txt": "21",
+        "main.py": "from pyspark import SparkContext, SparkFiles\n"
+        "sc = SparkContext()\n"
+        "from helper import double\n"
+        "number = sc.range(1).map(lambda _: int(open(SparkFiles.get('n')).read()))\n"
+        "print(number.map(double).collect())\n",
+    }
+    for name, text in sources.items():
+        (tmp_path / name).write_text(text)
+    files = [f"--py-files=file://{tmp_path}/helper.py", f"--files={tmp_path}/number.txt#n"]
+    driver = submit(cluster, *files, tmp_path / "main.py")
+    for name in sources:
+        (tmp_path / name).unlink()
+    cluster.scale(1)
+    assert cluster.run("relight", "detached", "wait", driver).stdout == "[42]\n"
+
+
 def test_after_losing_its_executor_a_driver_resumes_from_its_checkpoint(start_cluster, tmp_path):
     cluster = start_cluster(executors=1)
     driver = submit(cluster, RESUME, tmp_path)
