@@ -1,5 +1,6 @@
 """An installed Relight, used from outside the checkout with no variable set."""
 
+import os
 import shutil
 from pathlib import Path
 from subprocess import DEVNULL
@@ -9,6 +10,7 @@ import pytest
 from harness import BUILD, ROOT, need, run
 
 HERE = Path(__file__).parent
+COUNTS = "2\tb\n1\ta\n"
 
 
 @pytest.fixture(scope="module")
@@ -19,14 +21,21 @@ def prefix(tmp_path_factory):
     return (folder / "first").rename(folder / "the prefix")
 
 
-def test_an_outside_project_finds_the_library_and_the_services(prefix, tmp_path):
-    project = shutil.copytree(HERE / "outside", tmp_path / "project")
+def count_words_outside(folder, *cmake_options):
+    """Builds word count as a user's project, and checks it. Returns the path of its input."""
+    project = shutil.copytree(HERE / "outside", folder / "project")
     shutil.copy(ROOT / "examples/wordcount.cpp", project)
-    run(need("cmake"), "-S", project, "-B", project / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
-    run(need("cmake"), "--build", project / "build", timeout=600)
-    (tmp_path / "text").write_text("b a b\n")
-    for program in (project / "build/wordcount", prefix / "bin/relight-example-wordcount"):
-        assert run(program, tmp_path / "text").stdout == "2\tb\n1\ta\n"
+    run(need("cmake"), "-S", project, "-B", project / "build", *cmake_options, timeout=600)
+    run(need("cmake"), "--build", project / "build", "--parallel", os.cpu_count(), timeout=3600)
+    text = folder / "text"
+    text.write_text("b a b\n")
+    assert run(project / "build/wordcount", text).stdout == COUNTS
+    return text
+
+
+def test_an_outside_project_finds_the_library_and_the_services(prefix, tmp_path):
+    text = count_words_outside(tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert run(prefix / "bin/relight-example-wordcount", text).stdout == COUNTS
 
 
 def test_the_installed_command_runs_a_python_driver(prefix):
