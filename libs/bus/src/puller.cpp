@@ -23,16 +23,9 @@ Pull::Ask ask_for_block(const BlockId& block, Digest digest, std::string address
   };
 }
 
-Puller::Id Puller::start(Pull pull) {
-  const Id id = ++last_number_;
-  waiting_.push_back(std::make_shared<Progress>(Progress{id, std::move(pull)}));
+void Puller::start(Pull pull) {
+  waiting_.push_back(std::make_shared<Progress>(Progress{std::move(pull)}));
   fill_window();
-  return id;
-}
-
-void Puller::cancel(Id id) {
-  std::erase_if(waiting_, [id](const auto& progress) { return progress->id == id; });
-  for (const Awaited& awaited : window_) awaited.progress->ended |= awaited.progress->id == id;
 }
 
 void Puller::receive(const wire::ChunkT& chunk, const Payload& payload) {
@@ -46,24 +39,20 @@ void Puller::receive(const wire::ChunkT& chunk, const Payload& payload) {
   awaited->answer = chunk;
   awaited->payload = payload;
   while (!window_.empty() && window_.front().answer) {
-    // It stays in the window meanwhile, where cancel() finds it.
-    deliver(Awaited{window_.front()});
-    if (!window_.empty()) window_.pop_front();
+    const Awaited first = std::move(window_.front());
+    window_.pop_front();
+    deliver(first);
     fill_window();
   }
 }
 
 void Puller::fail_all(const std::string& reason) {
-  // A callback may cancel one of the other pulls, so they stay where cancel() finds them.
-  for (const Awaited& awaited : std::deque{window_}) {
-    finish(*awaited.progress, wire::ChunkStatus::unavailable, reason);
+  // A callback may start another pull.
+  while (!idle()) {
+    auto pulls = std::exchange(waiting_, {});
+    for (const Awaited& awaited : std::exchange(window_, {})) pulls.push_back(awaited.progress);
+    for (const auto& progress : pulls) finish(*progress, wire::ChunkStatus::unavailable, reason);
   }
-  while (!waiting_.empty()) {
-    const auto progress = std::move(waiting_.front());
-    waiting_.pop_front();
-    finish(*progress, wire::ChunkStatus::unavailable, reason);
-  }
-  window_.clear();
 }
 
 void Puller::fill_window() {
@@ -74,8 +63,8 @@ void Puller::fill_window() {
     if (progress->ended) continue;
     const auto length = static_cast<std::uint32_t>(
         std::min(limits::chunk_bytes, progress->pull.size - progress->asked));
-    window_.push_back({++last_number_, progress, length});
-    requests.push_back(progress->pull.ask(last_number_, progress->asked, length));
+    window_.push_back({++last_request_, progress, length});
+    requests.push_back(progress->pull.ask(last_request_, progress->asked, length));
     progress->asked += length;
     if (progress->asked < progress->pull.size) waiting_.push_back(progress);
   }

@@ -8,13 +8,12 @@ class Pulls : public BusTest {
  protected:
   Pulls() { listener.serve(Channel::bulk, callee.handlers()); }
 
-  Puller::Id start(AppId app, std::uint64_t size) {
-    return puller.start({ask_for_blob(app, {}), size,
-                         [this](const Payload& data) { events += {data.bytes[0], ' '}; },
-                         [this, app](wire::ChunkStatus status, const std::string& error) {
-                           events += std::to_string(app) + "=" + EnumNameChunkStatus(status) +
-                                     error + " ";
-                         }});
+  void start(AppId app, std::uint64_t size) {
+    puller.start({ask_for_blob(app, {}), size,
+                  [this](const Payload& data) { events += {data.bytes[0], ' '}; },
+                  [this, app](wire::ChunkStatus status, const std::string& error) {
+                    events += std::to_string(app) + "=" + EnumNameChunkStatus(status) + error + " ";
+                  }});
   }
 
   /// Waits for exactly this many requests in all.
@@ -56,7 +55,7 @@ TEST_F(Pulls, TakeTurnsInABoundedWindowAndDeliverInOrder) {
 
 TEST_F(Pulls, EndOnceHoweverTheyEnd) {
   start(1, 2 * limits::chunk_bytes);
-  puller.cancel(start(2, 10));
+  start(2, 10);
   start(3, 100 * limits::chunk_bytes);
   await_requests(4);
   answer(0, wire::ChunkStatus::missing);
@@ -64,7 +63,7 @@ TEST_F(Pulls, EndOnceHoweverTheyEnd) {
   answer(2);
   EXPECT_THROW(answer(2), wire::Malformed);
   puller.fail_all("!");
-  EXPECT_EQ(events, "1=missing 3=unavailable! ");
+  EXPECT_EQ(events, "1=missing a 2=ok 3=unavailable! ");
   EXPECT_TRUE(puller.idle());
 }
 

@@ -33,17 +33,13 @@ Pull::Ask ask_for_block(const BlockId& block, Digest digest, std::string address
 /// time. Pulls take turns, so a small one never waits for the whole of a large one.
 class Puller {
  public:
-  using Id = std::uint64_t;
-
   /// `send` takes an encoded frame for the holder.
   explicit Puller(std::function<void(std::string)> send) : send_(std::move(send)) {}
   Puller(Network& network, SessionId session)
       : Puller(
             [&network, session](std::string frame) { network.send(session, std::move(frame)); }) {}
 
-  Id start(Pull pull);
-  /// Its callbacks are not called again.
-  void cancel(Id id);
+  void start(Pull pull);
   bool idle() const { return waiting_.empty() && window_.empty(); }
 
   /// Pass on every Chunk of the session. Throws wire::Malformed if it was not asked for.
@@ -53,7 +49,6 @@ class Puller {
 
  private:
   struct Progress {
-    Id id = 0;
     Pull pull;
     std::uint64_t asked = 0;
     std::uint64_t delivered = 0;
@@ -72,7 +67,7 @@ class Puller {
   static void finish(Progress& progress, wire::ChunkStatus status, const std::string& error);
 
   std::function<void(std::string)> send_;
-  std::uint64_t last_number_ = 0;
+  std::uint64_t last_request_ = 0;
   /// Pulls with chunks that have not been asked for.
   std::deque<std::shared_ptr<Progress>> waiting_;
   std::deque<Awaited> window_;
