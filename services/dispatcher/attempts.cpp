@@ -17,7 +17,7 @@ void count_load(State& state, const Attempt& attempt, int sign) {
 
 void call_back(State& state, const Attempt& attempt, bool kill) {
   Executor& executor = *attempt.executor;
-  auto* message = std::get_if<wire::RecallTasksT>(executor.outbox.last());
+  auto* message = executor.outbox.last<wire::RecallTasksT>();
   if (message != nullptr && message->kill == kill) {
     message->tasks.push_back(attempt.task.id());
   } else {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dispatcher/message_size.hpp"
 #include "dispatcher/steps.hpp"
 #include "relight/core/hash.hpp"
 
@@ -11,6 +12,12 @@ namespace {
 
 /// The time in which the executors that the backlog needs would finish its short tasks.
 constexpr std::chrono::duration<double> backlog_target{10};
+
+template <class Message>
+void add_to(Frames<Message>& frames, std::type_identity_t<Message> message) {
+  const std::size_t bytes = rough_size(message);
+  frames.add(std::move(message), bytes);
+}
 
 void forget_planner(State& state) {
   state.planner = 0;
@@ -106,13 +113,13 @@ double slots_needed(const TaskSet& set) {
 void send(State& state, Executor& executor, wire::ToExecutor message) {
   if (executor.outbox.empty()) state.addressed.push_back(executor.session);
   if (!executor.retired_sets.empty()) {
-    executor.outbox.add(wire::ForgetSetsT{.sets = std::exchange(executor.retired_sets, {})});
+    add_to(executor.outbox, wire::ForgetSetsT{.sets = std::exchange(executor.retired_sets, {})});
   }
-  executor.outbox.add(std::move(message));
+  add_to(executor.outbox, std::move(message));
 }
 
 void tell_planner(State& state, wire::FromDispatcher message) {
-  if (state.planner != 0) state.to_planner.add(std::move(message));
+  if (state.planner != 0) add_to(state.to_planner, std::move(message));
 }
 
 void wake_by(State& state, Time time) {

@@ -7,17 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "relight/core/effects.hpp"
 #include "relight/core/ids.hpp"
-#include "relight/core/log.hpp"
 #include "relight/core/units.hpp"
 #include "relight/wire/dispatch.hpp"
 #include "relight/wire/executor.hpp"
 
 /// The dispatcher's logic, as a state machine with no socket, thread, clock or random source.
 namespace relight::dispatcher {
-
-/// One session of a planner or an executor, as the shell numbers them. Never zero, never reused.
-using SessionId = std::uint64_t;
 
 struct Settings {
   /// Charged failures of one task that fail its job, unless the job's policy says otherwise.
@@ -26,7 +23,7 @@ struct Settings {
   Duration queue_time = std::chrono::milliseconds{4};
   std::uint32_t max_queue_depth = 1024;
   /// Roughly how many short tasks may be under way in all. Every report waits behind theirs.
-  std::uint32_t max_short_tasks = 8192;
+  std::uint32_t max_short_tasks = 2048;
   /// The longest that a task waits for the executor that has its input while a slot is idle.
   Duration locality_wait = std::chrono::seconds{3};
   /// The speed of a fetch in bytes a second, from which the time that such a wait saves follows.
@@ -45,23 +42,14 @@ struct Effects {
     SessionId session = 0;
     std::vector<wire::ToExecutor> messages;
   };
-  struct Drop {
-    SessionId session = 0;
-    std::string reason;
-  };
-  struct LogLine {
-    log::Level level = log::Level::info;
-    std::string text;
-  };
 
   /// In order. Each entry is small enough for one frame; a session may have several.
   std::vector<ToExecutor> to_executors;
   std::vector<std::vector<wire::FromDispatcher>> to_planner;
   /// The session that `to_planner` is for.
   SessionId planner = 0;
-  /// Sessions to close. The dispatcher has already forgotten them.
-  std::vector<Drop> dropped_planners;
-  std::vector<Drop> dropped_executors;
+  std::vector<DroppedSession> dropped_planners;
+  std::vector<DroppedSession> dropped_executors;
   std::vector<LogLine> log;
   /// For histograms, one for each task: how long it ran, and how long it waited to be launched.
   std::vector<Duration> task_times;

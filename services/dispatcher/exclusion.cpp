@@ -68,6 +68,7 @@ void add_strike(State& state, TaskSet& set, const Executor& executor) {
 
 void update_bars(State& state, TaskSet& set) {
   set.barred.clear();
+  set.barred.insert(set.isolated.begin(), set.isolated.end());
   set.barred_hosts.clear();
   std::map<std::string_view, std::uint32_t> barred_on_host;
   for (const auto& [executor, strikes] : set.strikes) {

@@ -80,7 +80,7 @@ class Launch {
 
  private:
   wire::LaunchTasksT& message() {
-    auto* last = std::get_if<wire::LaunchTasksT>(executor_.outbox.last());
+    auto* last = executor_.outbox.last<wire::LaunchTasksT>();
     if (last != nullptr && last->set == set_.id) return *last;
     const Stage& stage = *set_.stage;
     if (!std::exchange(stage.app->executors[executor_.session], true)) {
@@ -93,7 +93,7 @@ class Launch {
                             .set = set_.id,
                             .plan = first ? set_.plan : std::string{},
                             .task_deadline_ms = set_.policy.task_deadline_ms});
-    return std::get<wire::LaunchTasksT>(*executor_.outbox.last());
+    return *executor_.outbox.last<wire::LaunchTasksT>();
   }
 
   State& state_;

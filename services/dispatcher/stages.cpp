@@ -191,6 +191,7 @@ void submit(State& state, wire::SubmitTaskSetT message) {
   set.plan = std::move(message.plan);
   set.policy = std::move(policy);
   set.submitted = state.now;
+  set.isolated = std::move(message.isolated);
   set.locality_wait = saving_of(state.settings, message.preferred_bytes);
 
   set.first_attempt = message.first_attempt;

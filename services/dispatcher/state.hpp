@@ -10,7 +10,6 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 
 #include "dispatcher/dispatcher.hpp"
-#include "dispatcher/outbox.hpp"
 #include "dispatcher/task_queue.hpp"
 
 /// All that the dispatcher knows. steps.hpp lists the functions that change it.
@@ -68,7 +67,7 @@ struct Executor {
   /// The TakeInventory that it has yet to answer in full, or zero.
   std::uint32_t inventory_round = 0;
   bool reported_idle = false;
-  Outbox<wire::ToExecutor> outbox;
+  Frames<wire::ToExecutor> outbox;
   /// Their ForgetSets is not worth a frame of its own, and goes ahead of the next message.
   std::vector<TaskSetId> retired_sets;
 
@@ -165,6 +164,7 @@ struct TaskSet {
   Duration locality_wait{};
   std::optional<Time> declined_at;
   HashMap<ExecutorId, Strikes> strikes;
+  std::vector<ExecutorId> isolated;
 
   // Worked out once in each turn that looks at the set.
   std::uint64_t turn = 0;
@@ -230,7 +230,7 @@ struct State {
   SessionId planner = 0;
   Epoch planner_epoch = 0;
   std::string planner_bulk_address;
-  Outbox<wire::FromDispatcher> to_planner;
+  Frames<wire::FromDispatcher> to_planner;
   std::uint32_t inventory_round = 0;
   std::uint64_t reports_sent = 0;
   std::deque<Report> reports;

@@ -7,12 +7,6 @@
 /// The steps of the state machine, by the file that has them.
 namespace relight::dispatcher {
 
-/// A message that no sound peer sends. Thrown before any state has changed; it drops that peer.
-class Senseless : public Error {
- public:
-  using Error::Error;
-};
-
 // dispatcher.cpp
 
 void send(State& state, Executor& executor, wire::ToExecutor message);

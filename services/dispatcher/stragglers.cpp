@@ -62,7 +62,7 @@ void take_back_stalled(State& state) {
     const auto [quiet_since, session] = *state.queueing.begin();
     const bool idle_slot = !state.open.empty() && state.open.begin()->second->room() >= whole_slot;
     // With that many under way, it is the services that are slow, and slots idle for their sake.
-    const bool congested = state.short_attempts >= state.settings.max_short_tasks / 2;
+    const bool congested = state.short_attempts >= state.settings.max_short_tasks / 4 * 3;
     const int factor = idle_slot && !congested ? stall_factor_with_idle_slot : stall_factor;
     const Time deadline =
         quiet_since + std::max(state.settings.queue_time * factor, shortest_stall);

@@ -10,7 +10,9 @@ namespace relight::executor {
 bool Catalogue::put(const wire::BlockInfoT& block, Content content, const wire::NodeT* node,
                     const Needed& needed, std::vector<BlockId>& removed, Effects& effects) {
   const auto kind = node == nullptr ? NodeKind::shuffle : static_cast<NodeKind>(node->kind);
-  if (find(block.id) != nullptr) {
+  if (const wire::BlockInfoT* earlier = find(block.id)) {
+    // Tasks that cache one random partition side by side would otherwise roll each other back.
+    if (kind == NodeKind::data && earlier->digest != block.digest) return false;
     drop_block(block.id, effects);
     if (kind != NodeKind::result) removed.push_back(block.id);
   }

@@ -17,8 +17,9 @@ class Catalogue {
 
   explicit Catalogue(std::uint64_t budget) : budget_(budget) {}
 
-  /// Replaces any earlier block of that id; `node` describes its node, if that is known. Returns
-  /// false if `content` is null or there is no room. Blocks that had to go are added to `removed`.
+  /// Replaces any earlier block of that id, except a cached partition that differs; `node`
+  /// describes its node, if that is known. Returns whether it is stored, which also needs `content`
+  /// and room. Blocks that had to go are added to `removed`.
   bool put(const wire::BlockInfoT& block, Content content, const wire::NodeT* node,
            const Needed& needed, std::vector<BlockId>& removed, Effects& effects);
   const wire::BlockInfoT* find(const BlockId& id) const;

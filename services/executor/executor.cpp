@@ -192,9 +192,22 @@ class Executor::State {
     } else if (!ending.contents.empty()) {
       store_blocks(set, ending, removed);
     }
+    drop_if_corrupt(outcome, removed);
     if (!outcome.result.empty()) results_.keep(set, outcome);
     if (connected_) reports_.add_outcome(set, std::move(outcome));
     report_gone(std::move(removed));
+  }
+
+  /// It may be a spare copy, which the planner does not list and so would never drop.
+  void drop_if_corrupt(const wire::OutcomeT& outcome, std::vector<BlockId>& removed) {
+    for (const wire::FetchFailureT& failure : outcome.fetch_failure) {
+      if (failure.problem != wire::FetchProblem::corrupt || failure.holder != settings_.self.id ||
+          catalogue_.find(failure.block) == nullptr) {
+        continue;
+      }
+      catalogue_.drop_block(failure.block, effects_);
+      removed.push_back(failure.block);
+    }
   }
 
   void store_blocks(const TaskSet& set, Ending& ending, std::vector<BlockId>& removed) {

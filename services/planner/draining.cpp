@@ -15,7 +15,9 @@ std::vector<ExecutorId> copy_targets(const State& state) {
   for (const auto& [id, executor] : state.executors) {
     if (executor.joined && !executor.info.draining) targets.push_back(id);
   }
-  return targets;
+  std::vector<ExecutorId> reachable = targets;
+  std::erase_if(reachable, [&](ExecutorId id) { return isolated_since(state, id); });
+  return reachable.empty() ? targets : reachable;
 }
 
 void order_copies(State& state, Executor& source) {

@@ -80,7 +80,7 @@ void open_link(State& state) {
 
 void close_link(State& state) {
   state.link = Link::down;
-  state.out.effects.to_dispatcher.clear();
+  state.out.discard_orders();
   state.timers.executor_wait.reset();
   for (auto& [id, executor] : state.executors) {
     executor.reported = false;
@@ -135,6 +135,7 @@ void lose_executor(State& state, ExecutorId id, std::string_view reason) {
     for (auto& [app_id, app] : state.apps) replan(state, app);
   }
   state.executors.erase(id);
+  state.isolated.erase(id);
   state.size_changed = true;
   record_executor(state, id);
   redirect_copies(state, id);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -8,8 +9,8 @@
 
 namespace relight::planner {
 
-/// Gathers effects, joins messages that can be joined, and cuts them into frames.
-/// `bytes` is the size of a message's payload, where that can be large.
+/// Gathers effects, and joins messages that can be joined. `bytes` is the size of a message's
+/// payload, where that can be large.
 class Outbox {
  public:
   /// Does nothing if `session` is zero.
@@ -18,14 +19,19 @@ class Outbox {
 
   void to_dispatcher(wire::ToDispatcher message, std::size_t bytes = 0);
   void drop_block(ExecutorId executor, const BlockId& block, Digest digest);
+  bool has_orders() const { return !orders_.empty(); }
+  void discard_orders() { orders_ = {}; }
 
   void log(log::Level level, std::string text);
+
+  /// `effects`, with the messages in it.
+  Effects take();
 
   Effects effects;
 
  private:
-  std::size_t driver_frame_bytes_ = 0;
-  std::size_t dispatcher_frame_bytes_ = 0;
+  std::map<SessionId, Frames<wire::ToDriver>> news_;
+  Frames<wire::ToDispatcher> orders_;
 };
 
 /// Roughly what these take in a message.

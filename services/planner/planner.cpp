@@ -167,7 +167,6 @@ void Planner::rewrite_records(Time now) {
 Effects Planner::flush(Time now) {
   State& state = *state_;
   State::Timers& timers = state.timers;
-  Effects& effects = state.out.effects;
   state.now = now;
   if (fires(timers.executor_wait, now)) stop_awaiting_executors(state);
   if (fires(timers.app_expiry, now)) expire_apps(state);
@@ -179,17 +178,17 @@ Effects Planner::flush(Time now) {
     state.apps_to_schedule.clear();
   }
   if (fires(timers.progress, now)) report_progress(state);
-  if (fires(timers.cleanup, now) || !effects.to_dispatcher.empty()) send_cleanup(state);
+  if (fires(timers.cleanup, now) || state.out.has_orders()) send_cleanup(state);
   if (fires(timers.records, now)) write_records(state);
   if (fires(timers.history, now)) write_history(state);
 
   // The inventories of the next session show what these orders would have removed.
-  if (state.link == State::Link::down) effects.to_dispatcher.clear();
+  if (state.link == State::Link::down) state.out.discard_orders();
   for (const auto& timer : {timers.executor_wait, timers.app_expiry, timers.progress,
                             timers.cleanup, timers.records, timers.history}) {
-    if (timer) arm(effects.wake_at, *timer);
+    if (timer) arm(state.out.effects.wake_at, *timer);
   }
-  return std::exchange(effects, {});
+  return state.out.take();
 }
 
 std::vector<wire::ExecutorInfoT> Planner::executors() const {

@@ -7,17 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "relight/core/effects.hpp"
 #include "relight/core/ids.hpp"
-#include "relight/core/log.hpp"
 #include "relight/core/units.hpp"
 #include "relight/wire/dispatch.hpp"
 #include "relight/wire/driver.hpp"
 
 /// The planner's logic, as a state machine with no socket, thread, clock or random source.
 namespace relight::planner {
-
-/// One session of a driver, as the shell numbers them. Never zero, and never reused.
-using SessionId = std::uint64_t;
 
 struct Settings {
   /// Where executors fetch blobs.
@@ -72,21 +69,12 @@ struct Effects {
     SessionId session = 0;
     std::vector<wire::ToDriver> messages;
   };
-  struct Drop {
-    SessionId session = 0;
-    std::string reason;
-  };
-  struct LogLine {
-    log::Level level = log::Level::info;
-    std::string text;
-  };
 
   /// In order. Each entry is small enough for one frame; a session may have several.
   std::vector<ToDriver> to_drivers;
   std::vector<std::vector<wire::ToDispatcher>> to_dispatcher;
-  /// Sessions to close. The planner has already forgotten them.
-  std::vector<Drop> dropped_drivers;
-  /// If set, why the dispatcher's session must be closed. It too is already forgotten.
+  std::vector<DroppedSession> dropped_drivers;
+  /// If set, why the dispatcher's session must be closed. The planner has already forgotten it.
   std::optional<std::string> dropped_dispatcher;
   /// Written behind, in order; nothing waits for them.
   std::vector<Write> writes;

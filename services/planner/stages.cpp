@@ -94,6 +94,7 @@ void finish_stage(App& app, NodeId id, Stage& stage) {
   stage.awaited.clear();
   stage.children.clear();
   stage.fruitless = 0;
+  stage.bad_input = {};
   stage.attempt.ended = false;
   stage.attempt.faulted = false;
   stage.attempt.trouble.clear();

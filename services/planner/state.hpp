@@ -115,6 +115,13 @@ struct Stage {
   /// Why the latest set repeats work; empty if it does not.
   std::string reason;
 
+  /// The blocks that it could not fetch since it last finished.
+  struct BadInput {
+    Tick first_found_at = 0;
+    std::set<ExecutorId> holders;
+  };
+  BadInput bad_input;
+
   /// Attempts in a row that failed without progress, and attempts that won back nothing new.
   std::uint32_t fruitless = 0;
   std::uint32_t setbacks = 0;
@@ -230,6 +237,15 @@ struct Executor {
   Drain drain;
 };
 
+/// Of an executor that the dispatcher reaches and its peers do not.
+struct Isolation {
+  Tick since = 0;
+  Time until;
+  /// The stage whose fetches failed, and where they ran.
+  NodeKey stage;
+  ExecutorId blamed_by = 0;
+};
+
 struct State {
   Settings settings;
   Epoch epoch = 0;
@@ -251,6 +267,7 @@ struct State {
   std::uint64_t reports_seen = 0;
   std::map<ExecutorId, Executor> executors;
   std::set<ExecutorId> draining;
+  std::map<ExecutorId, Isolation> isolated;
   /// Which peer takes the next blocks of a draining executor.
   std::size_t next_copy_target = 0;
   /// As the drivers last heard it.

@@ -6,16 +6,9 @@
 #include <vector>
 
 #include "planner/state.hpp"
-#include "relight/core/error.hpp"
 
 /// The planner's transitions, by the file that has them.
 namespace relight::planner {
-
-/// A well-formed message that makes no sense. It is thrown before the state is harmed.
-class Senseless : public Error {
- public:
-  using Error::Error;
-};
 
 // apps.cpp: drivers come, reconcile and go.
 
@@ -101,6 +94,12 @@ void run_stage(State& state, App& app, NodeId id);
 void tasks_ended(State& state, wire::TasksEndedT message);
 void task_set_ended(State& state, const wire::TaskSetEndedT& message);
 
+// fetch_failures.cpp
+
+/// Decides what else is lost with the block, and whether that counts against the stage.
+void fetch_failed(State& state, App& app, const wire::TasksEndedT& report,
+                  const wire::OutcomeT& outcome);
+
 // plan.cpp and locality.cpp
 
 /// The nodes that the tasks of a stage compute or read.
@@ -124,6 +123,15 @@ wire::StagePlanT make_plan(const State& state, const Pipeline& pipeline);
 /// Fills in the executors that the set's partitions prefer.
 void add_preferences(const Pipeline& pipeline, const wire::StagePlanT& plan,
                      wire::SubmitTaskSetT& set);
+
+// isolation.cpp: executors that the dispatcher reaches and their peers do not.
+
+/// Keeps new task sets off one of the two: the holder, unless the reader has blamed another before.
+/// Returns false if one of them is isolated already.
+bool isolate(State& state, const NodeKey& stage, ExecutorId reader, ExecutorId holder);
+/// Whether it is isolated, and became so after `tick`.
+bool isolated_since(const State& state, ExecutorId executor, Tick tick = 0);
+std::vector<ExecutorId> executors_to_avoid(const State& state, const Pipeline& pipeline);
 
 // executors.cpp: the dispatcher's session, and who is in the cluster.
 

@@ -72,7 +72,8 @@ void submit_set(State& state, App& app, const Node& node, Stage& stage) {
                            .priority = first_job.priority,
                            .partitions = missing_partitions(app, node),
                            .first_attempt = stage.sets,
-                           .reports_seen = state.reports_seen};
+                           .reports_seen = state.reports_seen,
+                           .isolated = executors_to_avoid(state, pipeline)};
   add_preferences(pipeline, plan, set);
   const std::size_t bytes = set.plan.size() + set.partitions.size() * sizeof(Partition) +
                             set.preferred.size() * sizeof(ExecutorId);
@@ -109,50 +110,6 @@ void submit_set(State& state, App& app, const Node& node, Stage& stage) {
                             app.program.size());
   }
   state.out.to_dispatcher(std::move(set), bytes);
-}
-
-/// What an unreachable executor holds counts as lost, except what could not be computed again.
-void write_off_blocks(State& state, const Executor& holder, const std::string& why) {
-  for (const BlockId& id : std::vector(holder.blocks.begin(), holder.blocks.end())) {
-    App& app = state.apps.at(id.app);
-    Node& node = app.nodes.at(id.node);
-    if (!node.definition.cut) lose_block(state, app, node, id.partition, why);
-  }
-}
-
-void fetch_failed(State& state, App& app, const wire::TasksEndedT& report,
-                  const wire::OutcomeT& outcome) {
-  ++state.counters.fetch_failures;
-  const wire::FetchFailureT& failure = outcome.fetch_failure.front();
-  const BlockId id{app.id, failure.block.node, failure.block.partition};
-  const Node* source = find(app.nodes, id.node);
-  const Block* block = source != nullptr ? source->block(id.partition) : nullptr;
-  // A set of an earlier planner counts as recent: its id gives a tick far in the future.
-  const Tick planned_at = report.set - state.incarnation;
-  const bool current = failure.holder != 0 && block != nullptr && block->holder == failure.holder &&
-                       block->since <= planned_at;
-  const Executor* holder = find(state.executors, failure.holder);
-  const bool unreachable = failure.problem == wire::FetchProblem::unreachable;
-  const std::string why =
-      fmt::format("partition {} could not fetch block {} of {} from {}: {}", outcome.partition,
-                  id.partition, source != nullptr ? describe(*source) : std::to_string(id.node),
-                  holder != nullptr ? describe(*holder) : "an executor that is gone",
-                  unreachable                                      ? "it cannot be reached"
-                  : failure.problem == wire::FetchProblem::corrupt ? "the block is corrupt"
-                                                                   : "the block is missing");
-
-  if (Stage* stage = find(app.stages, report.stage.node)) {
-    const bool counts = failure.holder == 0 || (current && !holder->info.draining);
-    (counts ? stage->attempt.faulted : stage->attempt.excused) = true;
-    if (counts) stage->attempt.trouble = why;
-  }
-  if (!current) return;
-  if (unreachable) {
-    write_off_blocks(state, *holder, describe(*holder) + " could not be reached");
-  } else {
-    state.out.drop_block(failure.holder, id, block->digest);
-    lose_copy(state, failure.holder, id, why);
-  }
 }
 
 }  // namespace

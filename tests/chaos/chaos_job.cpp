@@ -1,4 +1,4 @@
-// The jobs that the chaos tests disturb. Usage: chaos_job gated|random|stream FOLDER, or
+// The jobs that the chaos tests disturb. Usage: chaos_job gated|save|random|stream FOLDER, or
 // chaos_job small FOLDER JOBS. The test follows and steers them through files in FOLDER.
 
 #include <chrono>
@@ -33,7 +33,8 @@ void note(const std::string& folder, const std::string& name) {
 void pass_gate(const std::string& folder, const std::string& stage) {
   const std::string name = stage + std::to_string(relight::this_task().partition());
   note(folder, name);
-  while (is_held(folder, name)) std::this_thread::sleep_for(10ms);
+  const auto pause = is_held(folder, "busily") ? 0ms : 10ms;
+  while (is_held(folder, name)) std::this_thread::sleep_for(pause);
 }
 
 void expect(const char* what, Number actual, Number expected) {
@@ -72,6 +73,15 @@ void gated(relight::Context& context, const std::string& folder) {
   Number sum = 0;
   for (const Number total : totals) sum += total;
   std::printf("keys %zu sum %ld accumulated %ld\n", totals.size(), sum, records.value());
+}
+
+/// Writes one line, which names the executor, to each of two files.
+void save(relight::Context& context, const std::string& folder) {
+  const auto line = [](Number, const std::string& folder) {
+    pass_gate(folder, "write");
+    return std::to_string(getppid());
+  };
+  context.range(0, 2, 2).map(line, folder).save_as_text_file(folder + "/out");
 }
 
 Number random_key() {
@@ -135,6 +145,8 @@ int main(int argc, char** argv) try {
   relight::Context context;
   if (mode == "gated") {
     gated(context, folder);
+  } else if (mode == "save") {
+    save(context, folder);
   } else if (mode == "small") {
     for (int job = std::stoi(arguments.at(2)); job > 0; --job) small_job(context, job % 2 == 0);
   } else {

@@ -1,6 +1,7 @@
 """A lost executor costs the work that it held, and nothing else."""
 
 import signal
+import time
 
 import pytest
 from gated import MAPS, REDUCERS, busiest_executor, held_at, repeated
@@ -29,6 +30,35 @@ def test_a_frozen_executor_is_replaced_and_does_no_harm_when_it_wakes(rig):
     rig.signal_host(victim, signal.SIGCONT)
     rig.await_whole()
     assert repeated(job) == its_tasks
+
+
+def test_executors_whose_tasks_take_every_core_are_not_taken_for_dead(rig):
+    job = rig.job("gated", hold=["busily", *MAPS[:3]])
+    for task in MAPS[:3]:
+        job.await_run(task)
+    time.sleep(5)  # Longer than the peer timeout.
+    assert repeated(job) == set()
+    assert rig.metrics(rig.leader("dispatcher"))["relight_dispatcher_executors_lost_total"] == 0
+
+
+def test_a_writer_that_was_given_up_for_dead_cannot_publish_when_it_wakes(rig):
+    job = rig.job("save", hold=["write0"])
+    paused = job.await_run("write0").executor
+    victim = rig.name_of(paused)
+    workers = descendants(paused)
+    rig.signal_host(victim, signal.SIGSTOP)
+    successor = job.await_run("write0", times=2).executor
+    job.finish()
+
+    def output():
+        return {path.name: path.read_text() for path in (job.dir / "out").iterdir()}
+
+    published = output()
+    assert published["part-00000"] == f"{successor}\n"
+    rig.signal_host(victim, signal.SIGCONT)
+    wait_until(lambda: not any(map(is_alive, workers)), "the old attempt to end")
+    assert output() == published
+    assert {path.name for path in job.dir.iterdir()} == {"out", "runs"}
 
 
 def test_a_job_waits_when_all_executors_are_killed_at_once(rig):

@@ -1,8 +1,11 @@
 """What every service has: help, a version, probes, metrics and logs."""
 
+import ctypes
 import json
+import os
 import re
 import socket
+from contextlib import contextmanager
 
 import pytest
 
@@ -27,7 +30,9 @@ def test_probes_and_metrics(cluster, role):
     assert any(name.startswith(f"relight_{role}_") for name in series)
 
 
-def test_alone_it_is_healthy_but_not_ready_and_stops_on_request(tmp_path, role):
+@contextmanager
+def alone(tmp_path, role):
+    """A service with no peers, and its HTTP address. It must stop on request."""
     nothing = f"unix:{tmp_path}/nothing"
     log = tmp_path / "log"
     with socket.socket() as reserved, log.open("w") as stderr:
@@ -41,13 +46,32 @@ def test_alone_it_is_healthy_but_not_ready_and_stops_on_request(tmp_path, role):
             "RELIGHT_DISPATCHER": nothing,
             "RELIGHT_DIR": str(tmp_path / "blocks"),
             "RELIGHT_LOG_FORMAT": "json",
+            "RELIGHT_STALL_TIME": "2s",
         }
         service = start(f"relight-{role}", env=env, stderr=stderr)
         try:
             wait_until(lambda: nothing.removeprefix("unix:") in log.read_text(), "its complaint")
-            assert http_get(env["RELIGHT_HTTP"], "/healthz")[0] == 200
-            assert http_get(env["RELIGHT_HTTP"], "/readyz")[0] == 503
+            yield service, env["RELIGHT_HTTP"]
         finally:
             service.terminate()
             finish(service)
-    assert {json.loads(line)["service"] for line in log.read_text().splitlines()} == {role}
+
+
+def test_a_main_loop_that_hangs_fails_the_health_check(tmp_path, role):
+    seize, interrupt, detach = 0x4206, 0x4207, 17  # Unlike SIGSTOP, ptrace can stop one thread.
+    ptrace = ctypes.CDLL(None).ptrace
+    with alone(tmp_path, role) as (service, address):
+        assert ptrace(seize, service.pid, None, None) == 0
+        ptrace(interrupt, service.pid, None, None)
+        os.waitpid(service.pid, 0)
+        wait_until(lambda: http_get(address, "/healthz")[0] == 503, "the stall to show")
+        ptrace(detach, service.pid, None, None)
+        wait_until(lambda: http_get(address, "/healthz")[0] == 200, "the loop to run again")
+
+
+def test_alone_it_is_healthy_but_not_ready_and_stops_on_request(tmp_path, role):
+    with alone(tmp_path, role) as (_, address):
+        wait_until(lambda: http_get(address, "/healthz")[0] == 200, "it to be healthy")
+        assert http_get(address, "/readyz")[0] == 503
+    lines = (tmp_path / "log").read_text().splitlines()
+    assert {json.loads(line)["service"] for line in lines} == {role}

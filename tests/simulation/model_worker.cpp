@@ -108,10 +108,12 @@ class ModelTask {
     const Product*& product = loaded_[block];
     if (product == nullptr) {
       const ExecutorId holder = holder_of(node.id, partition);
-      const auto fetched = fetch(holder == 0 ? host_.id : holder, block);
+      const ExecutorId asked = holder == 0 ? host_.id : holder;
+      const auto fetched = fetch(asked, block);
+      const bool computable = !node.edges.empty() || holder == 0;
       product = fetched.product;
-      if (product == nullptr && node.edges.empty() && holder != 0) {
-        fail(block, holder, fetched.problem);
+      if (product == nullptr && (!computable || fetched.problem == wire::FetchProblem::corrupt)) {
+        fail(block, asked, fetched.problem);
       } else if (product == nullptr) {
         product = make_block(node, partition);
       }

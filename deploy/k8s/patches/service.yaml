@@ -24,6 +24,8 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
+            # An executor that restarts first deletes what it had left on its disk.
+            initialDelaySeconds: 120
           volumeMounts:
             - {name: key, mountPath: /etc/relight/key, readOnly: true}
       volumes:

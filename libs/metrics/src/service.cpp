@@ -5,12 +5,14 @@
 #include <mutex>
 #include <optional>
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "http_server.hpp"
 #include "process_metrics.hpp"
 #include "relight/core/ids.hpp"
+#include "relight/core/limits.hpp"
 #include "relight/core/log.hpp"
 #include "relight/core/process.hpp"
 
@@ -25,18 +27,29 @@ void raise_descriptor_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/// ZeroMQ allocates several buffers for each chunk of bulk data. By default the heap would return
+/// each to the system, and pay for fresh pages with the next.
+void keep_freed_chunks() {
+  mallopt(M_MMAP_THRESHOLD, 4 * limits::chunk_bytes);
+  mallopt(M_TRIM_THRESHOLD, 4 * limits::chunks_in_flight * limits::chunk_bytes);
+}
+
 }  // namespace
 
 void ServiceSettings::add_flags(Flags& flags) {
   flags.text("http", http, "HOST:PORT for /metrics, /healthz and /readyz, or off");
   flags.text("log-level", log_level, "debug, info, warn, error or off");
   flags.text("log-format", log_format, "text or json");
+  flags.duration("stall-time", stall_time, "How long the main loop may hang before /healthz fails");
   flags.number("ready-fd", ready_fd, "A descriptor that gets a line once the service is ready");
 }
 
 struct Service::State {
   Response answer(const Request& request) {
-    if (request.path == "/healthz") return {.body = "ok\n"};
+    if (request.path == "/healthz") {
+      if (Clock::now() - last_alive.load() < stall_time) return {.body = "ok\n"};
+      return {.status = 503, .body = "the main loop has stalled\n"};
+    }
     if (request.path == "/readyz") {
       return ready ? Response{.body = "ok\n"} : Response{.status = 503, .body = "not ready\n"};
     }
@@ -52,6 +65,8 @@ struct Service::State {
 
   Fd stop_signals = catch_signals({SIGTERM, SIGINT});
   Registry registry;
+  Duration stall_time{};
+  std::atomic<Time> last_alive{Clock::now()};
   std::atomic<bool> ready{false};
   std::atomic<int> ready_fd{0};
   std::mutex mutex;
@@ -65,6 +80,10 @@ Service::Service(std::string_view role, const ServiceSettings& settings)
   log::configure(role, settings.log_level, settings.log_format);
   std::signal(SIGPIPE, SIG_IGN);
   raise_descriptor_limit();
+  keep_freed_chunks();
+  if (settings.stall_time < std::chrono::seconds{1})
+    throw Error("--stall-time must be at least 1 s");
+  state_->stall_time = settings.stall_time;
   state_->ready_fd = settings.ready_fd;
   state_->registry
       .gauge("relight_build_info", "Always 1; the labels name the service and its release.",
@@ -88,6 +107,9 @@ void Service::serve(std::function<Response(const Request&)> handler) {
 }
 
 void Service::stop_serving() { state_->server.reset(); }
+
+void Service::note_alive() { state_->last_alive = Clock::now(); }
+Duration Service::pulse_period() const { return state_->stall_time / 10; }
 
 void Service::set_ready(bool ready) {
   state_->ready = ready;

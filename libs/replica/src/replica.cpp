@@ -18,6 +18,12 @@ void Settings::add_flags(Flags& flags) {
   redis.add_flags(flags);
 }
 
+void write_log(const std::vector<LogLine>& lines) {
+  for (const auto& [level, text] : lines) {
+    if (log::enabled(level)) log::write(level, "{}", fmt::make_format_args(text));
+  }
+}
+
 Replica::Replica(std::string role, Settings settings, const std::vector<bus::Channel>& channels)
     : role_(std::move(role)),
       settings_(std::move(settings)),
@@ -53,6 +59,8 @@ void Replica::run(const TermMaker& make_term) {
   const bus::Handle stop_signal = loop_.watch(service_.stop_descriptor(), [this] {
     if (service_.take_stop_signal()) loop_.stop();
   });
+  bus::Timer pulse{loop_, [this] { service_.note_alive(); }};
+  pulse.every(service_.pulse_period());
   // Also after an error: a term and HTTP requests use things that main is about to destroy. The
   // lease goes after the term, so that the next leader finds its last records.
   const bus::Handle hand_over{[this] {

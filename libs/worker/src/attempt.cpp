@@ -276,7 +276,9 @@ std::unique_ptr<Input> Attempt::load(const Node& node, Partition partition) {
   wire::FetchedT fetched = executor_.fetch(node.id, {partition});
   const bool computable =
       !planned.cut && (!node.edges.empty() || stage_.holder(node.id, partition) == 0);
-  if (!fetched.failure.empty() && computable) {
+  // A corrupt copy is reported, so that it goes.
+  if (computable && !fetched.failure.empty() &&
+      fetched.failure.front().problem != wire::FetchProblem::corrupt) {
     MadeBlock& block = make_block(node, partition);
     made_by_id_.emplace(key, &block);
     return open_made(block);

@@ -81,6 +81,8 @@ void Shell::run() {
             format_bytes(resources_.disk_budget), folder_->path(), data_.address());
   const bus::Handle signals = loop_.watch(service_.stop_descriptor(), [this] { on_stop_signal(); });
   const bus::Handle turns = loop_.on_turn_end([this] { flush(); });
+  bus::Timer pulse{loop_, [this] { service_.note_alive(); }};
+  pulse.every(service_.pulse_period());
   waiting_.every(waiting_report_period);
   loop_.run();
 }

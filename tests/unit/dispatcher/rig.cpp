@@ -60,7 +60,8 @@ void Rig::submit(const Set& set) {
       .preferred = set.preferred,
       .preferred_bytes = set.preferred_bytes,
       .first_attempt = set.first_attempt,
-      .reports_seen = all<wire::TasksEndedT>(to_planner).size() - set.reports_unseen});
+      .reports_seen = all<wire::TasksEndedT>(to_planner).size() - set.reports_unseen,
+      .isolated = set.isolated});
 }
 
 void Rig::join(ExecutorId id, std::uint32_t slots, const std::string& host) {

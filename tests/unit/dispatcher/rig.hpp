@@ -26,6 +26,7 @@ struct Set {
   std::vector<Partition> only;
   std::vector<ExecutorId> preferred;
   std::uint64_t preferred_bytes = 0;
+  std::vector<ExecutorId> isolated;
   std::uint64_t priority = 0;
   wire::PolicyT policy;
   std::uint32_t first_attempt = 0;
@@ -88,7 +89,7 @@ class Rig : public testing::Test {
   SessionId planner = 0;
   std::vector<wire::FromDispatcher> to_planner;
   std::map<ExecutorId, Peer> peers;
-  std::vector<Effects::Drop> dropped;
+  std::vector<DroppedSession> dropped;
 
  private:
   void turn();

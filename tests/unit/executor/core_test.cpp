@@ -243,6 +243,25 @@ TEST_F(Core, TheLastAttemptAtABlockWinsAndOnlyItsDigestDropsIt) {
   EXPECT_THAT(sent<wire::BlocksGoneT>().blocks, ElementsAre(BlockId{app, 2, 0}));
 }
 
+TEST_F(Core, TheFirstOfTwoDifferingCopiesOfACachedPartitionStays) {
+  const std::vector stage{node(2, NodeKind::data), result_stage};
+  EXPECT_TRUE(make(stage, {block(2, 0, 30, 11)}).blocks.at(0).stored);
+  EXPECT_FALSE(make(stage, {block(2, 0, 30, 12)}).blocks.at(0).stored);
+  EXPECT_TRUE(make(stage, {block(2, 0, 30, 11)}).blocks.at(0).stored);
+  EXPECT_EQ(held.at({app, 2, 0}), 11U);
+}
+
+TEST_F(Core, ABlockThatATaskHereFindsCorruptGoes) {
+  make({node(2, NodeKind::data), result_stage}, {block(2, 0, 30, 11)});
+  launch({node(8, NodeKind::result)}, {1});
+  const wire::FetchFailureT failure{
+      .block = {app, 2, 0}, .holder = 1, .problem = wire::FetchProblem::corrupt};
+  core.task_ended(0, {{.task = 1, .status = TaskStatus::fetch_failed, .fetch_failure = {failure}}});
+  step();
+  EXPECT_THAT(sent<wire::BlocksGoneT>().blocks, ElementsAre(failure.block));
+  EXPECT_THAT(held, IsEmpty());
+}
+
 TEST_F(Core, WhatNoStageNeedsIsEvictedFirstAndReported) {
   make({node(1, NodeKind::data), result_stage}, {block(1, 0, 40)}, true);
   make({node(2, NodeKind::shuffle)}, {block(2, 0, 40)});

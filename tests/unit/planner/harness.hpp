@@ -103,7 +103,7 @@ class PlannerTest : public testing::Test {
   SessionId session = 0;
   std::map<std::string, std::map<std::string, std::string>> redis;
   std::vector<std::string> log;
-  std::vector<Effects::Drop> dropped;
+  std::vector<DroppedSession> dropped;
 
   struct Holdings {
     std::map<BlockId, wire::BlockInfoT> blocks;

@@ -70,6 +70,81 @@ TEST_F(Recovery, AnUnreachableHolderCostsAllItsBlocks) {
   EXPECT_EQ(submitted(), (Submitted{{maps, {0, 2}}}));
 }
 
+TEST_F(Recovery, DamageToEveryBlockOfEveryExecutorIsFoundAndMended) {
+  const NodeId many = shuffle(source(30), 1);
+  const NodeId reader = submit(many);
+  finish(many);
+  for (const Partition first : {0, 1, 2}) {
+    submitted();
+    fail_fetch(reader, many, first, FetchProblem::corrupt);
+    EXPECT_EQ(submitted().at(many), (Partitions{first}));
+    finish(many);
+    fail_fetch(reader, many, first + 3, FetchProblem::missing);
+    EXPECT_EQ(submitted().at(many).size(), 10);
+    finish(many);
+  }
+  finish(reader);
+  EXPECT_THAT(results(reader), ElementsAre(0));
+}
+
+TEST_F(Recovery, AHolderThatStaysUnreachableGetsNoTasksForAWhile) {
+  fail_fetch(job, maps, 1, FetchProblem::unreachable);
+  EXPECT_THAT(set_of(maps).isolated, IsEmpty());
+  finish(maps);
+  fail_fetch(job, maps, 1, FetchProblem::unreachable);
+  EXPECT_THAT(set_of(maps).isolated, ElementsAre(2));
+  wait(1h);
+  run(maps, 1, {.on = 3});
+  EXPECT_THAT(set_of(job).isolated, ElementsAre(2));
+  finish(job);
+  EXPECT_THAT(set_of(submit(maps)).isolated, IsEmpty());
+}
+
+TEST_F(Recovery, AnIsolatedExecutorNeitherBlamesOthersNorTakesTheirBlocks) {
+  auto late = fetch_failure(job, {the_app, maps, 0}, 1, FetchProblem::unreachable);
+  late.executor = 2;
+  for (int i = 0; i < 2; ++i) {
+    fail_fetch(job, maps, 1, FetchProblem::unreachable);
+    run(maps, 1, {.on = i == 0 ? 2U : 3U});
+  }
+  submitted();
+  hear(late);
+  EXPECT_THAT(submitted(), IsEmpty());
+  hear(wire::DrainingT{.executor = 3});
+  EXPECT_THAT(orders<wire::CopyBlocksT>(),
+              ElementsAre(testing::Field(&wire::CopyBlocksT::executor, 1)));
+}
+
+TEST_F(Recovery, AnIsolatedExecutorStillGetsTasksThatReadItsLocalCheckpoint) {
+  const NodeId kept = cache(source(2));
+  finish(submit(kept));
+  cut(kept, false);
+  for (int i = 0; i < 2; ++i) {
+    fail_fetch(job, maps, 1, FetchProblem::unreachable);
+    finish(maps);
+  }
+  EXPECT_THAT(set_of(job).isolated, ElementsAre(2));
+  EXPECT_THAT(set_of(submit(kept)).isolated, IsEmpty());
+}
+
+TEST_F(Recovery, AReaderThatBlamesASecondHolderIsTakenForTheCause) {
+  for (const Partition map : {1, 1, 2, 2}) {
+    fail_fetch(job, maps, map, FetchProblem::unreachable);
+    finish(maps);
+  }
+  EXPECT_THAT(set_of(job).isolated, ElementsAre(1, 2));
+  EXPECT_EQ(error(job), "");
+}
+
+TEST_F(Recovery, AnUnreachableHolderThatMustRunTheTasksStillEndsTheJob) {
+  for (int i = 0; i < 5; ++i) {
+    EXPECT_EQ(error(job), "");
+    fail_fetch(job, maps, 1, FetchProblem::unreachable);
+    finish(maps);
+  }
+  EXPECT_THAT(error(job), HasSubstr("cannot be reached"));
+}
+
 TEST_F(Recovery, ManyFailuresOfOneAttemptCauseOneRerunAndSpareTheNewBlock) {
   const auto failure = fetch_failure(job, {the_app, maps, 0}, 1, FetchProblem::missing);
   for (int i = 0; i < 10; ++i) hear(failure);

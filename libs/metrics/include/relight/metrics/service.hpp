@@ -7,19 +7,20 @@
 #include <string_view>
 
 #include "relight/core/flags.hpp"
+#include "relight/core/units.hpp"
 #include "relight/metrics/registry.hpp"
 
 /// What planner, dispatcher and executor share: logs, signals, and the HTTP endpoint.
 namespace relight::metrics {
 
 struct ServiceSettings {
-  /// Binds --http, --log-level, --log-format and --ready-fd.
   void add_flags(Flags& flags);
 
   /// HOST:PORT, where port 0 picks a free one; or "off".
   std::string http = "127.0.0.1:0";
   std::string log_level = "info";
   std::string log_format = "text";
+  Duration stall_time = std::chrono::seconds{30};
   /// If not zero, a descriptor that gets a line, and is closed, when the service is first ready.
   int ready_fd = 0;
 };
@@ -54,6 +55,10 @@ class Service {
   void serve(std::function<Response(const Request&)> handler);
   /// Waits for requests in progress. Call it before destroying what `serve` or before_scrape use.
   void stop_serving();
+
+  /// The main loop calls this once each pulse_period(). If it stalls, /healthz answers 503.
+  void note_alive();
+  Duration pulse_period() const;
 
   /// /readyz answers 503 until this is called with true. Safe on any thread.
   void set_ready(bool ready);

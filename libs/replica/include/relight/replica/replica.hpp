@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "relight/bus/listener.hpp"
+#include "relight/core/effects.hpp"
 #include "relight/core/flags.hpp"
-#include "relight/core/log.hpp"
 #include "relight/metrics/service.hpp"
 #include "relight/state/lease.hpp"
 
@@ -44,12 +44,7 @@ class Term {
 };
 
 /// Writes the lines that a core has put among its effects.
-template <class Line>
-void write_log(const std::vector<Line>& lines) {
-  for (const auto& [level, text] : lines) {
-    if (log::enabled(level)) log::write(level, "{}", fmt::make_format_args(text));
-  }
-}
+void write_log(const std::vector<LogLine>& lines);
 
 /// One process of a service. Make it first thing in main.
 class Replica {

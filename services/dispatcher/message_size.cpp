@@ -1,4 +1,4 @@
-#include "dispatcher/outbox.hpp"
+#include "dispatcher/message_size.hpp"
 
 namespace relight::dispatcher {
 namespace {
