@@ -14,7 +14,9 @@ constexpr Duration pause_per_record = std::chrono::milliseconds{4};
 constexpr Duration pause_per_byte = std::chrono::microseconds{4};
 constexpr Duration longest_pause = std::chrono::seconds{5};
 
-std::string job_field(const NodeKey& key) { return fmt::format("{:016x}:{}", key.app, key.node); }
+std::string job_field(const NodeKey& key) {
+  return fmt::format("{}:{}", to_hex(key.app), key.node);
+}
 
 void load_job(State& state, const Record& stored) {
   auto record = wire::decode_record<wire::JobRecordT>(stored.value);

@@ -16,9 +16,9 @@ void halt_stage(State& state, const App& app, NodeId id, Stage& stage) {
 
 void log_job(State& state, const App& app, const Job& job, const Pipeline& last) {
   state.out.log(log::Level::info,
-                fmt::format("job {} of application {:016x}: final stage {}, parents [{}], "
+                fmt::format("job {} of application {}: final stage {}, parents [{}], "
                             "missing parents [{}]",
-                            job.number, app.id, describe(*last.nodes.back()),
+                            job.number, to_hex(app.id), describe(*last.nodes.back()),
                             fmt::join(last.parents, ", "), fmt::join(last.missing_parents, ", ")));
 }
 

@@ -50,7 +50,7 @@ class LocalTask final : public worker::Task, public worker::Output {
  public:
   LocalTask(const LocalNodes& nodes, Partition partition) : nodes_(nodes), partition_(partition) {
     const char* temporary = std::getenv("TMPDIR");
-    scratch_ = temporary != nullptr ? temporary : "/tmp";
+    scratch_ = temporary != nullptr && *temporary != '\0' ? temporary : "/tmp";
   }
 
   TaskId id() const override { return id_; }

@@ -1,14 +1,13 @@
 #include "relight/bus/address.hpp"
 
-#include <array>
 #include <charconv>
 
 #include <boost/algorithm/string/trim.hpp>
 #include <fmt/core.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include "relight/core/error.hpp"
+#include "relight/core/machine.hpp"
 
 namespace relight::bus {
 
@@ -63,9 +62,7 @@ std::string advertised_address(std::string_view bound, std::string_view host) {
   if (!host.empty()) {
     address.host = host;
   } else if (address.host == "0.0.0.0" || address.host == "::") {
-    std::array<char, 256> name{};
-    if (gethostname(name.data(), name.size() - 1) != 0) throw_errno("cannot name this machine");
-    address.host = name.data();
+    address.host = own_host_name();
   }
   return Address::parse(address.text()).text();
 }

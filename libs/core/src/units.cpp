@@ -1,11 +1,11 @@
 #include "relight/core/units.hpp"
 
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <optional>
 #include <span>
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <fmt/core.h>
 
 #include "relight/core/error.hpp"
@@ -25,9 +25,7 @@ constexpr std::array<Unit, 6> time_units{
     {{"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}}};
 
 std::string lower_case(std::string_view text) {
-  std::string lower{text};
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
+  return boost::to_lower_copy(std::string{text}, std::locale::classic());
 }
 
 /// The number that `text` starts with, times `size_of` the rest in lower case.

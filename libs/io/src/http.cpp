@@ -6,6 +6,7 @@
 #include <charconv>
 #include <memory>
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <curl/curl.h>
 #include <dlfcn.h>
 #include <fmt/core.h>
@@ -64,9 +65,8 @@ std::size_t on_header(char* data, std::size_t, std::size_t size, HttpResponse* r
   const std::string_view line(data, size);
   const std::size_t colon = line.find(':');
   if (colon == std::string_view::npos) return size;
-  std::string name(line.substr(0, colon));
-  for (char& letter : name)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const auto name =
+      boost::to_lower_copy(std::string(line.substr(0, colon)), std::locale::classic());
   const std::string_view value = line.substr(0, line.find_last_not_of(" \r\n") + 1);
   response->headers[name] =
       value.substr(std::min(value.find_first_not_of(' ', colon + 1), value.size()));

@@ -19,7 +19,6 @@ class Window {
   bool next_piece();
 
   const Piece& piece() const { return split_.at(next_piece_ - 1); }
-  std::size_t piece_index() const { return next_piece_ - 1; }
   /// Where the piece ends; never, for a file's last piece, which may be compressed.
   std::uint64_t end() const { return end_; }
 

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <future>
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <fmt/core.h>
 #include <httplib.h>
 
@@ -16,10 +17,8 @@ constexpr std::size_t http_threads = 3;
 
 Request plain_request(const httplib::Request& raw) {
   Request request{raw.path, {raw.params.begin(), raw.params.end()}, {}};
-  for (const auto& [raw_name, value] : raw.headers) {
-    std::string name = raw_name;
-    for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    request.headers.emplace(std::move(name), value);
+  for (const auto& [name, value] : raw.headers) {
+    request.headers.emplace(boost::to_lower_copy(name, std::locale::classic()), value);
   }
   return request;
 }

@@ -14,12 +14,8 @@ void Counter::add(double amount) const { counter_->Increment(amount); }
 void Counter::raise_to(double total) const { counter_->Increment(total - counter_->Value()); }
 
 void Gauge::set(double value) const { gauge_->Set(value); }
-void Gauge::add(double amount) const { gauge_->Increment(amount); }
 
 void Histogram::observe(double value) const { histogram_->Observe(value); }
-void Histogram::observe_many(const std::vector<double>& counts, double sum) const {
-  histogram_->ObserveMultiple(counts, sum);
-}
 
 std::vector<double> seconds_buckets() {
   return {0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3600};

@@ -31,17 +31,12 @@ void add_flags(Flags& flags, ShellSettings& settings) {
                  "How long to finish tasks and hand over blocks after SIGTERM");
 }
 
-/// Workers inherit these.
-void raise_limits() {
-  const auto raise = [](auto resource, rlim_t wanted) {
-    rlimit limit{};
-    getrlimit(resource, &limit);
-    limit.rlim_cur = std::min(wanted, limit.rlim_max);
-    setrlimit(resource, &limit);
-  };
-  // A task recurses once for each node of its stage.
-  raise(RLIMIT_STACK, 512 * MiB);
-  raise(RLIMIT_NOFILE, 65536);
+/// A task recurses once for each node of its stage. Workers inherit this.
+void raise_stack_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_STACK, &limit);
+  limit.rlim_cur = std::min<rlim_t>(512 * MiB, limit.rlim_max);
+  setrlimit(RLIMIT_STACK, &limit);
 }
 
 void serve(int argc, char** argv) {
@@ -52,7 +47,7 @@ void serve(int argc, char** argv) {
   service_settings.add_flags(flags);
   flags.parse(argc, argv);
 
-  raise_limits();
+  raise_stack_limit();
   metrics::Service service{"executor", service_settings};
   Shell{settings, service}.run();
 }

@@ -19,7 +19,7 @@ constexpr std::size_t most_listed_error_bytes = 4 * KiB;
 Json time_json(std::uint64_t micros) { return micros == 0 ? Json{} : Json(micros); }
 
 std::string job_id(const wire::JobRecordT& job) {
-  return fmt::format("{:016x}-{}", job.app, job.number);
+  return fmt::format("{}-{}", to_hex(job.app), job.number);
 }
 
 // Stages.

@@ -33,7 +33,6 @@ class Gauge {
  public:
   explicit Gauge(prometheus::Gauge& gauge) : gauge_(&gauge) {}
   void set(double value) const;
-  void add(double amount) const;
 
  private:
   prometheus::Gauge* gauge_;
@@ -43,9 +42,6 @@ class Histogram {
  public:
   explicit Histogram(prometheus::Histogram& histogram) : histogram_(&histogram) {}
   void observe(double value) const;
-  /// For observations that are counted elsewhere: how many fell into each bucket (not cumulative,
-  /// and with one more for those past the last bound), and their sum.
-  void observe_many(const std::vector<double>& counts, double sum) const;
 
  private:
   prometheus::Histogram* histogram_;
