@@ -88,7 +88,7 @@ def build_relight(peer: str, program: str) -> None:
 
 
 def command(peer: str, program: str, script: str, conf: list[str], presized: bool) -> list[str]:
-    """`program` is Relight's in C++, and `script` PySpark's. `conf` and `presized` are for Spark."""
+    """C++ runs `program`, and both Pythons `script`. `conf` and `presized` are for Spark."""
     if peer.startswith("relight"):
         build_relight(peer, program)
         driver = [program] if peer == "relight" else ["relight", "submit", str(PROGRAMS / script)]
