@@ -37,8 +37,6 @@ void count_up(Step& step, const Sink<std::int64_t>& sink, std::int64_t begin, st
 
 }  // namespace
 
-client::Session& session_of(Application& application) { return application.session(); }
-
 LineagePtr parallelize(const ApplicationPtr& application, Call call, std::size_t count,
                        std::int64_t partitions,
                        engine::FunctionRef<void(std::size_t, engine::Buffer&)> encode_next,

@@ -11,8 +11,6 @@
 
 namespace relight::detail {
 
-client::Session& session_of(Application& application);
-
 /// `encode_next` appends the next few of the `count` records; `decode` is run_parallelized().
 LineagePtr parallelize(const ApplicationPtr& application, Call call, std::size_t count,
                        std::int64_t partitions,
