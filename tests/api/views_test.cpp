@@ -116,8 +116,11 @@ TEST(Values, AreReadByAnyKindOfLoop) {
   const auto pairs = context().parallelize<std::pair<int, int>>({{1, 2}, {1, 7}, {1, 3}}, 2);
   const auto summary = [](const Values<int>& values) {
     const auto& most = *std::max_element(values.begin(), values.end());
+    auto next = values.begin();
+    const auto& first = *next;  // It keeps its value when the iterator moves on.
     int sum = 0;
-    for (auto& value : values) sum += value;
+    while (++next != values.end()) sum += *next;
+    sum += first;
     return std::pair(sum, most);
   };
   EXPECT_THAT(pairs.group_by_key().values().map(summary).first(), Pair(12, 7));

@@ -19,21 +19,13 @@ class Values {
     using iterator_category = std::forward_iterator_tag;
     using value_type = V;
     using difference_type = std::ptrdiff_t;
-    /// Const, since a change would be lost. `auto&` binds to a const object that is returned by
-    /// value, but not to a number; that is kept in the iterator, until the next one is read.
-    using reference = std::conditional_t<std::is_class_v<V>, const V, const V&>;
+    /// By value; and const, since a change would be lost.
+    using reference = std::conditional_t<std::is_class_v<V>, const V, V>;
 
     iterator() = default;
     iterator(std::string_view bytes, std::size_t left) : reader_(bytes), left_(left) {}
 
-    reference operator*() const& {  // NOLINT(readability-const-return-type)
-      if constexpr (std::is_class_v<V>) {
-        return read();
-      } else {
-        return number_ = read();
-      }
-    }
-    V operator*() && { return read(); }
+    reference operator*() const { return read(); }  // NOLINT(readability-const-return-type)
     auto operator->() const { return std::optional<V>(read()); }
     iterator& operator++() {
       reader_.field(width);
@@ -51,7 +43,6 @@ class Values {
 
     engine::Reader reader_;
     std::size_t left_ = 0;
-    mutable std::conditional_t<std::is_class_v<V>, Unit, V> number_{};
   };
   using const_iterator = iterator;
 
