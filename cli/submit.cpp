@@ -60,6 +60,8 @@ void export_settings(Submission& submission) {
       throw Error(fmt::format("a setting must be KEY=VALUE on one line, unlike \"{}\"", setting));
     }
     lines += '\n' + setting;
+    constexpr std::string_view name = "spark.app.name=";  // A C++ program has a name too.
+    if (setting.starts_with(name)) export_variable("app-name", setting.substr(name.size()));
   }
   export_variable("spark-conf", lines);
 }

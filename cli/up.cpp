@@ -46,14 +46,10 @@ void up(const std::string& dir, const supervisor::Shape& shape) {
                            {own_directory() + "/relight-supervisor", "--dir", folder.path});
   const supervisor::Started started = supervisor::start(std::move(command));
 
-  std::string page;
   try {
     publish_addresses(folder, started.planner);
     await_status(folder, "every service to join", std::chrono::seconds{60},
                  [&](const auto& status) {
-                   for (const wire::ServiceInfoT& service : status.services) {
-                     if (service.role == "planner" && service.leader) page = service.http_address;
-                   }
                    return status.executors.size() >= shape.executors &&
                           status.services.size() >= 2 * (1 + shape.standbys) + 1;
                  });
@@ -61,7 +57,7 @@ void up(const std::string& dir, const supervisor::Shape& shape) {
     kill(started.supervisor.pid, SIGTERM);
     throw;
   }
-  fmt::print(stderr, "The cluster is ready; its page is http://{}/\nTo use it: source {}\n", page,
+  fmt::print(stderr, "The cluster is ready. To use it: source {}\nFor its page, then: relight ui\n",
              folder.environment());
 }
 

@@ -34,6 +34,11 @@ def test_status_lists_every_service_as_soon_as_up_returns(start_cluster):
     assert cluster.run("relight", "status").stdout.count("\n") == 9
 
 
+def test_submit_names_a_cpp_program(cluster):
+    cluster.run("relight", "submit", "--name=tally", BIN / "relight-example-wordcount", __file__)
+    assert "tally" in cluster.run("relight", "jobs").stdout
+
+
 def test_down_leaves_no_process_even_a_frozen_one(start_cluster):
     cluster = start_cluster()
     pids = cluster.pids()

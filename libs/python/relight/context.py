@@ -174,7 +174,7 @@ class SparkContext:
 
     @property
     def uiWebUrl(self) -> str | None:
-        """None: the page belongs to the cluster, and `relight status` gives its address."""
+        """None: the page belongs to the cluster, and `relight ui` prints its link."""
         return None
 
     @property
