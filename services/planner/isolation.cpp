@@ -11,7 +11,8 @@ constexpr Duration isolation_time = std::chrono::minutes{5};
 bool in_force(const State& state, const Isolation& isolation) {
   const App* app = find(state.apps, isolation.stage.app);
   const Stage* stage = app != nullptr ? find(app->stages, isolation.stage.node) : nullptr;
-  return state.now < isolation.until || (stage != nullptr && !stage->bad_input.holders.empty());
+  const Tick troubled_since = stage != nullptr ? stage->bad_input.first_found_at : 0;
+  return state.now < isolation.until || (troubled_since != 0 && troubled_since < isolation.since);
 }
 
 bool holds_local_checkpoint(const Pipeline& pipeline, ExecutorId executor) {
@@ -25,8 +26,8 @@ bool holds_local_checkpoint(const Pipeline& pipeline, ExecutorId executor) {
 bool isolate(State& state, const NodeKey& stage, ExecutorId reader, ExecutorId holder) {
   std::erase_if(state.isolated, [&](const auto& entry) { return !in_force(state, entry.second); });
   if (state.isolated.contains(reader) || state.isolated.contains(holder)) return false;
-  const bool blamed_before = std::ranges::any_of(
-      state.isolated, [&](const auto& entry) { return entry.second.blamed_by == reader; });
+  const auto blamed_by_reader = [&](const auto& entry) { return entry.second.blamed_by == reader; };
+  const bool blamed_before = std::erase_if(state.isolated, blamed_by_reader) > 0;
   const ExecutorId culprit = blamed_before ? reader : holder;
   state.isolated[culprit] = {++state.tick, state.now + isolation_time, stage, reader};
   const auto name = [&](ExecutorId id) { return describe(state.executors.at(id)); };

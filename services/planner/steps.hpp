@@ -126,8 +126,8 @@ void add_preferences(const Pipeline& pipeline, const wire::StagePlanT& plan,
 
 // isolation.cpp: executors that the dispatcher reaches and their peers do not.
 
-/// Keeps new task sets off one of the two: the holder, unless the reader has blamed another before.
-/// Returns false if one of them is isolated already.
+/// Keeps new task sets off one of the two: the holder, unless the reader has blamed another
+/// before, which is then cleared. Returns false if one of the two is isolated already.
 bool isolate(State& state, const NodeKey& stage, ExecutorId reader, ExecutorId holder);
 /// Whether it is isolated, and became so after `tick`.
 bool isolated_since(const State& state, ExecutorId executor, Tick tick = 0);

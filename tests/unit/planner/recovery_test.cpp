@@ -100,6 +100,21 @@ TEST_F(Recovery, AHolderThatStaysUnreachableGetsNoTasksForAWhile) {
   EXPECT_THAT(set_of(submit(maps)).isolated, IsEmpty());
 }
 
+TEST_F(Recovery, LaterTroubleOfTheSameStageDoesNotReviveAnIsolation) {
+  const NodeId second = shuffle(maps, 1);
+  submit(second);
+  for (int i = 0; i < 2; ++i) {
+    fail_fetch(second, maps, 1, FetchProblem::unreachable);
+    finish(maps);
+  }
+  finish(second);
+  wait(1h);
+  hear(wire::BlocksGoneT{.executor = 1, .blocks = {{the_app, second, 0}}});
+  fail_fetch(second, maps, 2, FetchProblem::missing);
+  EXPECT_EQ(set_of(maps).partitions, (Partitions{2}));
+  EXPECT_THAT(set_of(maps).isolated, IsEmpty());
+}
+
 TEST_F(Recovery, AnIsolatedExecutorNeitherBlamesOthersNorTakesTheirBlocks) {
   auto late = fetch_failure(job, {the_app, maps, 0}, 1, FetchProblem::unreachable);
   late.executor = 2;
@@ -132,7 +147,7 @@ TEST_F(Recovery, AReaderThatBlamesASecondHolderIsTakenForTheCause) {
     fail_fetch(job, maps, map, FetchProblem::unreachable);
     finish(maps);
   }
-  EXPECT_THAT(set_of(job).isolated, ElementsAre(1, 2));
+  EXPECT_THAT(set_of(job).isolated, ElementsAre(1));
   EXPECT_EQ(error(job), "");
 }
 
