@@ -61,6 +61,20 @@ std::uint64_t own_heap_bytes() {
   return kibibytes * KiB;
 }
 
+TEST(Views, OfAStringThatAGenericFoldTakesByValueAreCopiedInTime) {
+  const auto gather = [](auto all, auto word) {
+    all.push_back(word);
+    return all;
+  };
+  engine::Held<Views> all(std::in_place, Views());
+  std::vector<std::string> expected;
+  for (int n = 0; n < 50; ++n) {
+    std::string word = expected.emplace_back(std::string(40, '.') + std::to_string(n));
+    detail::fold_into(gather, all, word);
+  }
+  EXPECT_THAT(all.get(), testing::ElementsAreArray(expected));
+}
+
 TEST(Views, AreFoldedIntoAContainerInLinearTime) {
   using All = std::vector<CountedView>;
   const auto in_place = [](All& all, std::string_view text) { all.push_back({text}); };

@@ -251,6 +251,13 @@ template <std::integral C, class R>
 inline constexpr bool narrows<C, R> =
     std::is_floating_point_v<R> || (sizeof(R) > sizeof(C) && sizeof(R) > sizeof(int));
 
+/// If not, nothing checks that it takes no text by value, which would die with the call.
+template <class F, class... Extra>
+constexpr bool declares_parameters(engine::Types<F, Extra...>) {
+  return requires(F f) { detail::parameters_of(f); } ||
+         requires { detail::parameters_of(&F::operator()); };
+}
+
 /// For a `value` that lasts, so that the running value need not copy what it points to.
 template <class F, class First, class Second>
 void fold_lasting(F& f, First&& running, Second&& value) {
@@ -268,7 +275,9 @@ template <class F, class C, class First, class Second>
 void apply_fold(F& f, engine::Held<C>& held, First&& running, Second&& value) {
   using R = std::invoke_result_t<F&, First, Second>;
   if constexpr (facts<C>.has_views && std::is_same_v<std::decay_t<First>, C> &&
-                is_among<std::decay_t<R>, void, C>) {
+                is_among<std::decay_t<R>, void, C> &&
+                (!facts<std::decay_t<Second>>.has_text ||
+                 declares_parameters(typename Unbound<F>::type{}))) {
     if (auto* const kept = held.keep(value)) {
       return detail::fold_lasting(f, std::forward<First>(running), static_cast<Second&&>(*kept));
     }
