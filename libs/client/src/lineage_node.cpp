@@ -107,10 +107,10 @@ wire::NodeT LineageNode::definition() const {
                    .checkpoint = stored_.parts,
                    .builtin = builtin_,
                    .pinned = cached_ && wanted_ == Wanted::local};
-  if (!code_blobs_.empty()) {
+  if (!code_blobs_.empty() && code_blobs_.back()) {
     node.code_blob = code_blobs_.back()->id();
   } else {
-    node.code = spec_.code;
+    node.code = revised_code_.value_or(spec_.code);
   }
   for (const Parent& parent : spec_.parents) {
     node.edges.push_back({parent.node->id(), parent.mapping, parent.argument});
@@ -118,12 +118,13 @@ wire::NodeT LineageNode::definition() const {
   return node;
 }
 
-void LineageNode::revise(BlobPtr code) {
+void LineageNode::revise(std::string code, BlobPtr code_blob) {
   const auto driver = connection_->lock();
   if (cut_) return;
-  fingerprint_ = fingerprint_of(spec_, code->bytes());
+  fingerprint_ = fingerprint_of(spec_, code);
   if (driver->running_jobs().empty()) code_blobs_.clear();
-  code_blobs_.push_back(std::move(code));
+  if (!code_blob) revised_code_ = std::move(code);
+  code_blobs_.push_back(std::move(code_blob));
   if (defined_) driver->define(definition());
 }
 

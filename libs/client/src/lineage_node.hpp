@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -43,7 +44,8 @@ class LineageNode final : public Node {
   /// Defines this node and those of its ancestors that the Driver does not have yet.
   void define_lineage(Driver& driver);
 
-  void revise(BlobPtr code);
+  /// `code_blob` holds `code` if that is too large for a message.
+  void revise(std::string code, BlobPtr code_blob);
   void set_cached(bool cached);
   void want_checkpoint(std::string name);
   void want_local_checkpoint();
@@ -63,7 +65,8 @@ class LineageNode final : public Node {
   const wire::Builtin builtin_;
   std::atomic<Digest> fingerprint_;
 
-  /// The last is the code, if there is any. Stages that are under way may ask for the others.
+  std::optional<std::string> revised_code_;
+  /// The last is the code, unless it is null. Stages that are under way may ask for the others.
   std::vector<BlobPtr> code_blobs_;
   bool defined_ = false;
   bool cached_ = false;
