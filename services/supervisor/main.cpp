@@ -7,6 +7,7 @@
 
 #include "relight/core/error.hpp"
 #include "relight/core/log.hpp"
+#include "relight/core/machine.hpp"
 #include "supervisor.hpp"
 
 namespace relight::supervisor {
@@ -16,9 +17,7 @@ namespace {
 class PrivateFolder {
  public:
   PrivateFolder() {
-    const char* chosen = std::getenv("TMPDIR");
-    const auto parent =
-        std::filesystem::absolute(chosen != nullptr && *chosen != '\0' ? chosen : "/tmp");
+    const auto parent = std::filesystem::absolute(temporary_directory());
     path_ = parent / "relight-XXXXXX";
     if (mkdtemp(path_.data()) == nullptr) throw_errno("cannot make a folder in " + parent.string());
   }

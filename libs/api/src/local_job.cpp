@@ -4,6 +4,7 @@
 
 #include "application.hpp"
 #include "relight/core/error.hpp"
+#include "relight/core/machine.hpp"
 #include "runner.hpp"
 
 namespace relight::detail {
@@ -48,10 +49,7 @@ worker::Stage local_stage(const LocalNodes& nodes) {
 
 class LocalTask final : public worker::Task, public worker::Output {
  public:
-  LocalTask(const LocalNodes& nodes, Partition partition) : nodes_(nodes), partition_(partition) {
-    const char* temporary = std::getenv("TMPDIR");
-    scratch_ = temporary != nullptr && *temporary != '\0' ? temporary : "/tmp";
-  }
+  LocalTask(const LocalNodes& nodes, Partition partition) : nodes_(nodes), partition_(partition) {}
 
   TaskId id() const override { return id_; }
   Partition partition() const override { return partition_; }
@@ -83,7 +81,7 @@ class LocalTask final : public worker::Task, public worker::Output {
   const LocalNodes& nodes_;
   Partition partition_;
   TaskId id_ = random_id();
-  std::string scratch_;
+  std::string scratch_ = temporary_directory();
 };
 
 }  // namespace

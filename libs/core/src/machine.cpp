@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdlib>
 #include <fstream>
 #include <vector>
 
@@ -69,6 +70,11 @@ std::uint64_t usable_memory(const std::string& root) {
     }
   }
   return static_cast<std::uint64_t>(bytes);
+}
+
+std::string temporary_directory() {
+  const char* chosen = std::getenv("TMPDIR");
+  return chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
 }
 
 std::string own_host_name() {

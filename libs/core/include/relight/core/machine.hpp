@@ -12,6 +12,8 @@ std::uint32_t usable_cores(const std::string& root = "");
 std::uint64_t usable_memory(const std::string& root = "");
 
 std::string own_host_name();
+/// TMPDIR, or else /tmp. It need not exist.
+std::string temporary_directory();
 
 /// The folder of the running program, where Relight's other programs are if it is one of them.
 std::string own_directory();
