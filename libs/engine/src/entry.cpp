@@ -7,6 +7,30 @@
 #include "relight/core/limits.hpp"
 
 namespace relight::engine {
+namespace {
+
+/// Where the key starts in the value, plus one; or zero if it lies elsewhere.
+std::size_t place_in_value(const Entry& entry) {
+  const std::size_t offset = reinterpret_cast<std::uintptr_t>(entry.key.data()) -
+                             reinterpret_cast<std::uintptr_t>(entry.value.data());
+  const bool inside =
+      offset < entry.value.size() && entry.key.size() <= entry.value.size() - offset;
+  return inside && !entry.key.empty() ? offset + 1 : 0;
+}
+
+}  // namespace
+
+std::size_t size_keyed_within(const Entry& entry, Width value) {
+  const std::size_t place = place_in_value(entry);
+  return framed_size(entry.value, value) + varint_size(place) + varint_size(entry.key.size()) +
+         (place == 0 ? entry.key.size() : 0);
+}
+
+void put_keyed_within(char* to, const Entry& entry, Width value) {
+  const std::size_t place = place_in_value(entry);
+  to = put_varint(put_varint(put_field(to, entry.value, value), place), entry.key.size());
+  if (place == 0) copy_bytes(to, entry.key);
+}
 
 void throw_damaged_record() {
   throw FatalError("a record is damaged, or was written as another type");

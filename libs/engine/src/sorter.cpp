@@ -24,7 +24,7 @@ class RunSorter {
   void add(std::string_view chunk) {
     for (Reader reader(chunk); !reader.empty();) {
       const char* start = reader.rest().data();
-      *items_.extend_array<Item>(1) = {order_.prefix(reader.entry(layout_).key), start};
+      *items_.extend_array<Item>(1) = {order_.prefix(reader.sorted_entry(layout_).key), start};
     }
     chunk_bytes_ += chunk.size();
   }
@@ -57,7 +57,7 @@ class RunSorter {
 
   /// add() has checked its bounds.
   Entry entry_of(const Item& item) const {
-    return Reader({item.entry, std::size_t{1} << 40}).entry(layout_);
+    return Reader({item.entry, std::size_t{1} << 40}).sorted_entry(layout_);
   }
 
   /// A stable radix sort from the highest bit in which the prefixes differ.
@@ -134,7 +134,7 @@ struct RunCursor {
   bool advance(Layout layout, const KeyOrder& order) {
     if (reader.empty()) reader = Reader(input->next());
     if (reader.empty()) return false;
-    entry = reader.entry(layout);
+    entry = reader.sorted_entry(layout);
     prefix = order.prefix(entry.key);
     return true;
   }

@@ -158,6 +158,35 @@ TEST_P(WithBudget, SorterIsStable) {
   EXPECT_EQ(result, expected);
 }
 
+TEST_P(WithBudget, ASortKeyWithinItsValueIsStoredOnce) {
+  const std::string line = std::string(200, '.') + "key of the line";
+  const std::string_view text = line;
+  const std::vector<Entry> entries{{text.substr(200), text},
+                                   {text, text},
+                                   {text.substr(204, 2), text},
+                                   {"elsewhere", text},
+                                   {text.substr(0, 0), text},
+                                   {text, text.substr(0, 100)},
+                                   {text.substr(200, 3), text.substr(201)}};
+  constexpr Layout layout{within_value};
+  EXPECT_EQ(stored_size(entries[1], layout), 2 + line.size() + 1 + 2);
+
+  BareTask writing(4 * KiB);
+  SpillFile shuffle(writing);
+  ShuffleWriter writer(writing, shuffle, 1, layout);
+  Rows expected;
+  for (int round = 0; round < 100; ++round) {
+    writer.write_hashed(entries);
+    append_to(expected)(entries);
+  }
+  writer.finish();
+  Rows result;
+  sort_entries(task, *shuffle.read(0), layout, OrderOf<std::string, Ascending>({}, true),
+               append_to(result));
+  std::ranges::stable_sort(expected, {}, &Rows::value_type::first);
+  EXPECT_EQ(result, expected);
+}
+
 INSTANTIATE_TEST_SUITE_P(Bytes, WithBudget, testing::Values(1, 8 * KiB, 100 * KiB, GiB));
 
 TEST(Combiner, FollowsTheCallersRulesInOrderOfAppearance) {

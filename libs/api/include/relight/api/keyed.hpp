@@ -125,12 +125,12 @@ class Shuffler {
 };
 
 /// A shuffle node that writes the pairs of `parent` for `partitioner`.
-template <class K, class V>
+template <class K, class V, engine::Layout layout = engine::layout_of<K, V>>
 LineagePtr shuffle_pairs(const Lineage& parent, Call call, const Partitioner& partitioner) {
   return detail::define_shuffle(
       shuffle(parent, call, partitioner.num_partitions()),
       [](Step& step, const Code& partitioner) {
-        Shuffler shuffler(step, engine::layout_of<K, V>, partitioner);
+        Shuffler shuffler(step, layout, partitioner);
         detail::read_entries<K, V>(step, 0, shuffler);
         shuffler.finish();
       },

@@ -29,6 +29,10 @@ inline constexpr std::size_t batch_entries = 256;
 /// The size in bytes that every value of a field has, or `variable`.
 using Width = std::uint32_t;
 inline constexpr Width variable = ~Width{0};
+/// For a variable sort key that may be a part of its value, as a line's field is, and is then
+/// stored once. The value comes first, and then the key's offset in it plus one and its size, as
+/// varints; or else a zero and the key.
+inline constexpr Width within_value = variable - 1;
 
 /// A stored entry is its key and its value, each behind its size as a varint if that is variable.
 /// A key's width is never zero.
@@ -59,10 +63,23 @@ inline char* put_field(char* to, std::string_view field, Width width) {
   return copy_bytes(width == variable ? put_varint(to, field.size()) : to, field);
 }
 
-inline void append_entry(Buffer& buffer, const Entry& entry, Layout layout) {
-  char* to =
-      buffer.extend(framed_size(entry.key, layout.key) + framed_size(entry.value, layout.value));
+std::size_t size_keyed_within(const Entry& entry, Width value);
+void put_keyed_within(char* to, const Entry& entry, Width value);
+
+inline std::size_t stored_size(const Entry& entry, Layout layout) {
+  if (layout.key == within_value) [[unlikely]]
+    return size_keyed_within(entry, layout.value);
+  return framed_size(entry.key, layout.key) + framed_size(entry.value, layout.value);
+}
+
+inline void put_entry(char* to, const Entry& entry, Layout layout) {
+  if (layout.key == within_value) [[unlikely]]
+    return put_keyed_within(to, entry, layout.value);
   put_field(put_field(to, entry.key, layout.key), entry.value, layout.value);
+}
+
+inline void append_entry(Buffer& buffer, const Entry& entry, Layout layout) {
+  put_entry(buffer.extend(stored_size(entry, layout)), entry, layout);
 }
 
 /// Takes bytes off the front of a view. Throws a FatalError rather than read past its end.
@@ -92,6 +109,16 @@ class Reader {
   }
   std::string_view field(Width width) { return take(width == variable ? varint() : width); }
   Entry entry(Layout layout) { return {field(layout.key), field(layout.value)}; }
+  /// The same, but also for keys `within_value`.
+  Entry sorted_entry(Layout layout) {
+    if (layout.key != within_value) return entry(layout);
+    const std::string_view value = field(layout.value);
+    const std::uint64_t place = varint();
+    if (place == 0) return {field(variable), value};
+    Reader inner(value);
+    inner.take(place - 1);
+    return {inner.take(varint()), value};
+  }
 
  private:
   const char* next_ = nullptr;

@@ -25,11 +25,10 @@ class ShuffleWriter {
  private:
   void append(Partition section, const Entry& entry, Layout layout) {
     Buffer& buffer = buffers_[section];
-    const std::size_t size =
-        framed_size(entry.key, layout.key) + framed_size(entry.value, layout.value);
+    const std::size_t size = stored_size(entry, layout);
     if (size > buffer.capacity() - buffer.size()) [[unlikely]]
       make_room(section, size);
-    put_field(put_field(buffer.extend(size), entry.key, layout.key), entry.value, layout.value);
+    put_entry(buffer.extend(size), entry, layout);
   }
   void make_room(Partition section, std::size_t size);
 

@@ -57,15 +57,21 @@ Partitioner range_partitioner(const Lineage& parent, Call call, std::int64_t wan
           detail::make_code(&make_router<OrderedRouter<K, Less>>, less, ascending, bounds)};
 }
 
+template <class K, class V>
+inline constexpr engine::Layout sort_layout = engine::layout_of<K, V>;
+template <>
+inline constexpr engine::Layout sort_layout<std::string_view, std::string_view>{
+    engine::within_value};
+
 template <class K, class V, class Less>
 Dataset<std::pair<K, V>> sort_within(const Lineage& parent, Call call,
                                      const Partitioner& partitioner, const Less& less,
                                      bool ascending) {
   using T = std::pair<K, V>;
   return detail::define<T>(
-      wide({shuffle_pairs<K, V>(parent, call, partitioner)}, call, partitioner),
+      wide({shuffle_pairs<K, V, sort_layout<K, V>>(parent, call, partitioner)}, call, partitioner),
       [](Step& step, const Sink<T>& sink, Less& less, bool ascending) {
-        engine::sort_entries(step.task, *step.read_shuffle(0), engine::layout_of<K, V>,
+        engine::sort_entries(step.task, *step.read_shuffle(0), sort_layout<K, V>,
                              engine::OrderOf<K, Less>(less, ascending), PairMaker<K, V>(sink));
       },
       less, ascending);
