@@ -1,12 +1,13 @@
 """Whichever of planner, dispatcher and Redis fails, no task runs twice."""
 
+import re
 import signal
 
 import pytest
 from gated import MAPS, REDUCERS, held_at, repeated
 from hosts import Namespaces
 
-from harness import wait_until
+from harness import BIN, finish, wait_until
 
 EACH_ROLE = pytest.mark.parametrize("role", ["planner", "dispatcher"])
 
@@ -56,6 +57,15 @@ def test_a_driver_that_reaches_only_a_standby_works_across_a_failover(rig):
     job = held_at(rig, MAPS[5:], env={"RELIGHT_PLANNER": rig.address(standby)})
     rig.kill(leader)
     assert repeated(job) == set()
+
+
+def test_a_drivers_abandoned_session_does_not_hide_its_live_one(rig):
+    job = rig.job("random", hold=["end"])
+    job.await_run("round")
+    app = re.search(r"application (\w+)", (rig.dir / f"{rig.leader('planner')}.log").read_text())
+    finish(rig.spawn("driver", [BIN / "late_offer", app[1]]))
+    job.await_run("round", times=job.counts()["round"] + 3)  # Each round shares new data.
+    job.finish()
 
 
 def test_a_frozen_driver_goes_on_when_it_wakes(rig):

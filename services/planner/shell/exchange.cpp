@@ -77,7 +77,8 @@ void Exchange::end_app(AppId app) {
 
 void Exchange::handle(bus::SessionId session, const wire::ServeBlobsT& offer,
                       const bus::Payload& /*payload*/) {
-  drivers_[offer.app] = session;
+  std::erase_if(drivers_, [session](const auto& entry) { return entry.second == session; });
+  drivers_.emplace(offer.app, session);
   for (auto& [key, wanted] : wanted_) {
     if (key.app == offer.app && std::exchange(wanted.give_up_at, {})) pull_blob(session, key);
   }
@@ -91,8 +92,8 @@ void Exchange::handle(bus::SessionId session, const wire::ReadBlobT& read,
   Wanted& wanted = wanted_[key];
   wanted.askers.push_back(asker);
   if (wanted.askers.size() > 1) return;
-  if (const auto driver = drivers_.find(read.app); driver != drivers_.end()) {
-    return pull_blob(driver->second, key);
+  if (const auto [first, end] = drivers_.equal_range(read.app); first != end) {
+    return pull_blob(std::prev(end)->second, key);
   }
   wanted.give_up_at = Clock::now() + driver_patience;
   if (!absence_timer_.is_set()) absence_timer_.at(wanted.give_up_at);

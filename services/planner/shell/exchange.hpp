@@ -69,7 +69,9 @@ class Exchange {
   bus::Network& control_;
   bus::Network& network_;
   std::map<bus::SessionId, Peer> peers_;
-  std::map<AppId, bus::SessionId> drivers_;
+  /// A session that its driver has given up may make its offer after the one that replaced it, so
+  /// each is kept until it ends. The latest is asked.
+  std::multimap<AppId, bus::SessionId> drivers_;
   std::map<std::string, bus::SessionId> executors_;
   std::map<ChunkKey, Wanted> wanted_;
   bus::Timer absence_timer_;

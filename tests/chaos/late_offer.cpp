@@ -1,0 +1,15 @@
+// Plays a bulk session that a driver has given up, and whose ServeBlobs reaches the planner only
+// after that of its successor, as it can through a relay. Usage: late_offer APP
+
+#include "relight/bus/client.hpp"
+#include "relight/core/flags.hpp"
+#include "relight/wire/bulk.hpp"
+
+int main(int /*argc*/, char** argv) {
+  using namespace relight;
+  const bus::NetworkOptions options{bus::ClusterKey::from_file(variable("key-file").value_or(""))};
+  bus::Client planner{variable("planner").value_or(""), bus::Channel::bulk, options};
+  // The refusal of the read shows that the offer has arrived.
+  planner.request(wire::encode<wire::Bulk>({wire::ServeBlobsT{.app = std::stoull(argv[1], {}, 16)},
+                                            wire::ReadBlockT{.address = "nowhere"}}));
+}
