@@ -31,6 +31,20 @@ void write_off_blocks(State& state, App& app, Node& node, PartitionRange partiti
 
 }  // namespace
 
+void note_unfetched_copy(State& state, App& app, const wire::TasksEndedT& report,
+                         const wire::BlockInfoT& made) {
+  Node* node = find(app.nodes, made.id.node);
+  const Partition partition = made.id.partition;
+  if (node == nullptr || !node->is(NodeKind::data) || node->definition.cut) return;
+  const ExecutorId holder = node->holder(partition);
+  if (holder == 0 || holder == report.executor) return;
+  const Block& block = node->blocks[partition];
+  const Tick planned_at = report.set - state.incarnation;
+  if (block.digest == made.digest || block.since > planned_at || planned_at > state.tick) return;
+  write_off_blocks(state, app, *node, {partition, partition + 1}, holder,
+                   describe(state.executors.at(holder)) + " did not serve a cached partition");
+}
+
 void fetch_failed(State& state, App& app, const wire::TasksEndedT& report,
                   const wire::OutcomeT& outcome) {
   ++state.counters.fetch_failures;

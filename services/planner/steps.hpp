@@ -96,6 +96,10 @@ void task_set_ended(State& state, const wire::TaskSetEndedT& message);
 
 // fetch_failures.cpp
 
+/// A task computes a cached partition that its plan says where to find only if it could not fetch
+/// that. If the two differ, the old one counts as lost; otherwise every attempt would be refused.
+void note_unfetched_copy(State& state, App& app, const wire::TasksEndedT& report,
+                         const wire::BlockInfoT& made);
 /// Decides what else is lost with the block, and whether that counts against the stage.
 void fetch_failed(State& state, App& app, const wire::TasksEndedT& report,
                   const wire::OutcomeT& outcome);

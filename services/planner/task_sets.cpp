@@ -145,7 +145,9 @@ void tasks_ended(State& state, wire::TasksEndedT message) {
   }
   for (wire::OutcomeT& outcome : message.outcomes) {
     for (wire::BlockInfoT& block : outcome.blocks) {
-      if (block.id.app == app->id) offer_block(state, *app, message.executor, std::move(block));
+      if (block.id.app != app->id) continue;
+      note_unfetched_copy(state, *app, message, block);
+      offer_block(state, *app, message.executor, std::move(block));
     }
     if (outcome.status == wire::TaskStatus::succeeded && !outcome.result.empty()) {
       offer_result(state, *app, message.executor, message.stage.node,

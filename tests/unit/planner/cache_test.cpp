@@ -71,6 +71,18 @@ TEST_F(Cache, ATaskThatCachedARivalCopyIsRerunWithThePlaceOfTheFirst) {
   EXPECT_THAT(results(second), ElementsAre(0));
 }
 
+TEST_F(Cache, ADifferingCopyReplacesOneThatItsTaskCouldNotFetch) {
+  const NodeId partly = cache(source(2));
+  run(submit(partly), 0, {.on = 1});
+  const NodeId job = submit(partly);
+  wire::OutcomeT outcome{.blocks = {{.id = {the_app, partly, 0}, .digest = 7}},
+                         .result = {{.reads = {{partly, 0, 7}}}}};
+  hear(wire::TasksEndedT{
+      .executor = 2, .stage = {the_app, job}, .set = set_of(job).set, .outcomes = {outcome}});
+  EXPECT_THAT(results(job), ElementsAre(0));
+  EXPECT_EQ(orders<wire::DropBlocksT>().at(0).executor, 1);
+}
+
 TEST_F(Cache, WhatAFailedTaskCachedCountsWithItsTallies) {
   const NodeId fresh = cache(source(1));
   auto failed = compute(submit(fresh), 0, {.tally = "kept"});
