@@ -1,5 +1,6 @@
 #pragma once
 
+#include "relight/api/dense_values.hpp"
 #include "relight/api/keyed.hpp"
 
 namespace relight::detail {
@@ -103,12 +104,26 @@ void combine_pairs(Step& step, engine::EntrySink sink, bool partial, Create& cre
   engine::Combiner combiner(step.task, engine::layout_of<K, C>, running);
   if (partial) combiner.overflow_into(sink);
   EntryMaker maker;
-  step.read<std::pair<K, V>>([&](Pairs batch) {
+  const auto fold_batch = [&](Pairs batch) {
     maker.convert_keys(batch, [&](std::span<const engine::Entry> keys, Pairs records) {
       const auto value = [&](std::size_t i) -> V& { return records[i].second; };
       running.fold(records.size(), combiner.locate(keys), value, create, fold);
     });
-  });
+  };
+  if constexpr (SuitsDenseValues<K, C>) {
+    DenseValues<K, C> dense;
+    const auto first = [&](V& value) { return detail::start_running<C>(create, fold, value); };
+    step.read<std::pair<K, V>>([&](Pairs batch) {
+      batch = batch.subspan(dense.fold(batch, first, fold));
+      if (batch.empty()) return;
+      dense.finish([&](std::span<const engine::Entry> entries) { combiner.merge(entries); });
+      fold_batch(batch);
+      dense.adopt(combiner);
+    });
+    dense.finish(sink);
+  } else {
+    step.read<std::pair<K, V>>(fold_batch);
+  }
   combiner.finish(sink);
 }
 

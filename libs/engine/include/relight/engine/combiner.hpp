@@ -43,6 +43,10 @@ class Combiner {
   /// Folds in encoded running values.
   void merge(std::span<const Entry> entries) { values_.merge(entries, locate(entries)); }
 
+  /// A bound on all keys so far, if there have been many records, their keys are small integers,
+  /// and `bytes_each` for every integer below it would fit in memory. Otherwise zero.
+  std::size_t dense_limit(std::size_t bytes_each) const;
+
   /// Hands over each key with its value; unless it spilled, in the order they first appeared.
   void finish(EntrySink sink);
 
@@ -56,6 +60,7 @@ class Combiner {
   const KeyRules* rules_;
   std::size_t limit_;
   unsigned level_ = 0;
+  std::uint64_t records_ = 0;
   KeyTable table_;
   std::vector<KeyId> ids_;
   std::optional<EntrySink> overflow_;

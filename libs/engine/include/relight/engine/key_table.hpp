@@ -28,6 +28,8 @@ class KeyTable {
   /// As it first appeared. Valid until the table changes.
   std::string_view key(KeyId id) const;
   KeyId size() const { return size_; }
+  /// While the keys index an array, its length; otherwise zero.
+  std::size_t dense_limit() const { return index_.size() / sizeof(KeyId); }
   /// Roughly the most heap it takes while `more` keys are added.
   std::size_t bytes(std::size_t more) const;
   /// Frees its memory.
