@@ -189,6 +189,16 @@ TEST_P(WithBudget, ASortKeyWithinItsValueIsStoredOnce) {
 
 INSTANTIATE_TEST_SUITE_P(Bytes, WithBudget, testing::Values(1, 8 * KiB, 100 * KiB, GiB));
 
+TEST(Allocator, KeepsAnyAlignment) {
+  struct alignas(256) Wide {
+    char byte;
+  };
+  for (std::size_t count = 1; count < 20; ++count) {
+    const std::vector<Wide, Allocator<Wide>> values(count);
+    EXPECT_EQ(reinterpret_cast<std::uintptr_t>(values.data()) % alignof(Wide), 0U);
+  }
+}
+
 TEST(Combiner, FollowsTheCallersRulesInOrderOfAppearance) {
   BareTask task(GiB);
   const ByInitial rules;

@@ -8,7 +8,8 @@
 namespace relight::detail {
 
 template <class K, class C>
-concept SuitsDenseValues = std::integral<K> && sizeof(K) >= 4 && facts<C>.is_raw;
+concept SuitsDenseValues = std::integral<K> && sizeof(K) >= 4 && facts<C>.is_raw &&
+                           alignof(C) <= alignof(std::max_align_t);
 
 /// Running values in an array that their keys index. It stands in for a Combiner whose keys have
 /// proved to be small integers, and waits for memory once a record where that waits twice.

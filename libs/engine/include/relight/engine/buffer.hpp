@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -30,9 +31,18 @@ struct Allocator {
   template <class U>
   Allocator(const Allocator<U>&) {}
 
-  T* allocate(std::size_t count) { return static_cast<T*>(engine::allocate(count * sizeof(T))); }
-  void deallocate(T* block, std::size_t count) { engine::deallocate(block, count * sizeof(T)); }
+  T* allocate(std::size_t count) {
+    if constexpr (over_aligned) return std::allocator<T>().allocate(count);
+    return static_cast<T*>(engine::allocate(count * sizeof(T)));
+  }
+  void deallocate(T* block, std::size_t count) {
+    if constexpr (over_aligned) return std::allocator<T>().deallocate(block, count);
+    engine::deallocate(block, count * sizeof(T));
+  }
   bool operator==(const Allocator&) const = default;
+
+ private:
+  static constexpr bool over_aligned = alignof(T) > alignof(std::max_align_t);
 };
 
 /// As memcpy, without a call for the few bytes that most keys and values have. Returns the end.

@@ -57,31 +57,34 @@ Partitioner range_partitioner(const Lineage& parent, Call call, std::int64_t wan
           detail::make_code(&make_router<OrderedRouter<K, Less>>, less, ascending, bounds)};
 }
 
+/// For keys that were just made from their records. In other pairs, whether a key lies within its
+/// value depends on where they were read from, and so would the bytes of a recomputed shuffle.
 template <class K, class V>
-inline constexpr engine::Layout sort_layout = engine::layout_of<K, V>;
+inline constexpr engine::Layout fresh_key_layout = engine::layout_of<K, V>;
 template <>
-inline constexpr engine::Layout sort_layout<std::string_view, std::string_view>{
+inline constexpr engine::Layout fresh_key_layout<std::string_view, std::string_view>{
     engine::within_value};
 
-template <class K, class V, class Less>
+template <class K, class V, engine::Layout layout = engine::layout_of<K, V>, class Less>
 Dataset<std::pair<K, V>> sort_within(const Lineage& parent, Call call,
                                      const Partitioner& partitioner, const Less& less,
                                      bool ascending) {
   using T = std::pair<K, V>;
   return detail::define<T>(
-      wide({shuffle_pairs<K, V, sort_layout<K, V>>(parent, call, partitioner)}, call, partitioner),
+      wide({shuffle_pairs<K, V, layout>(parent, call, partitioner)}, call, partitioner),
       [](Step& step, const Sink<T>& sink, Less& less, bool ascending) {
-        engine::sort_entries(step.task, *step.read_shuffle(0), sort_layout<K, V>,
+        engine::sort_entries(step.task, *step.read_shuffle(0), layout,
                              engine::OrderOf<K, Less>(less, ascending), PairMaker<K, V>(sink));
       },
       less, ascending);
 }
 
-template <class K, class V, class Less>
+template <bool fresh_keys = false, class K, class V, class Less>
 Dataset<std::pair<K, V>> sort_by_key(const Dataset<std::pair<K, V>>& pairs, Call call,
                                      std::int64_t partitions, const Less& less, bool ascending) {
   const Lineage& parent = *pairs.lineage();
-  return detail::sort_within<K, V>(
+  constexpr engine::Layout layout = fresh_keys ? fresh_key_layout<K, V> : engine::layout_of<K, V>;
+  return detail::sort_within<K, V, layout>(
       parent, call, detail::range_partitioner<K, V>(parent, call, partitions, less, ascending),
       less, ascending);
 }
@@ -116,8 +119,8 @@ class SortOps {
                Site site = Site::current()) const {
     const Call call{"sort_by", site};
     if constexpr (require_function<F>()) {
-      const auto pairs = detail::sort_by_key(detail::key_by<T>(lineage_of(this), call, f), call,
-                                             partitions, Ascending{}, ascending);
+      const auto pairs = detail::sort_by_key<true>(detail::key_by<T>(lineage_of(this), call, f),
+                                                   call, partitions, Ascending{}, ascending);
       return detail::values<typename decltype(pairs)::value_type>(*pairs.lineage(), call);
     }
   }
