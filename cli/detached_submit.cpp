@@ -10,6 +10,7 @@
 
 #include "detached_records.hpp"
 #include "relight/client/program.hpp"
+#include "relight/client/settings.hpp"
 #include "relight/core/process.hpp"
 #include "relight/io/file_system.hpp"
 #include "seal.hpp"
@@ -102,6 +103,7 @@ std::vector<std::string> driver_variables(const client::SparkConf& conf) {
     return !entry.starts_with("RELIGHT_") ||
            std::ranges::any_of(withheld, [&](const char* one) { return entry.starts_with(one); });
   });
+  if (!variable("user")) variables.push_back("RELIGHT_USER=" + current_user());
   variables.push_back("RELIGHT_SPARK_CONF=" + client::encode_submitted_settings(conf));
   return variables;
 }

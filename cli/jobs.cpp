@@ -37,10 +37,11 @@ std::string name_and_place(const json& work, const char* place = "call_site") {
 }
 
 void print_job_table(const json& jobs, const json& now_us) {
-  Table table{{"JOB", "APPLICATION", "STATE", "TASKS", "TOOK", "AGE", "ACTION", "DESCRIPTION"}};
+  Table table{
+      {"JOB", "APPLICATION", "USER", "STATE", "TASKS", "TOOK", "AGE", "ACTION", "DESCRIPTION"}};
   for (const json& job : jobs) {
-    table.push_back({short_job_id(job), job.at("app_name"), job.at("state"), tasks_done(job),
-                     time_taken(job, "submitted_us", now_us),
+    table.push_back({short_job_id(job), job.at("app_name"), job.at("user"), job.at("state"),
+                     tasks_done(job), time_taken(job, "submitted_us", now_us),
                      time_between(job.at("submitted_us"), now_us), name_and_place(job),
                      job.at("description")});
   }

@@ -31,6 +31,8 @@ void print_status_json(const wire::StatusReplyT& status) {
     entry["memory_bytes"] = executor.memory_budget;
     entry["disk_bytes"] = executor.disk_budget;
     entry["draining"] = executor.draining;
+    entry["resources"] = json::object();
+    for (const auto& one : executor.resources) entry["resources"][one.name] = one.addresses;
   }
   print_json({{"services", std::move(services)}});
 }
@@ -43,11 +45,14 @@ void print_status_table(const wire::StatusReplyT& status) {
                      service.address, service.http_address, service.role == "redis" ? "" : state});
   }
   for (const wire::ExecutorInfoT& executor : status.executors) {
-    table.push_back(
-        {"executor", to_hex(executor.id), executor.host, std::to_string(executor.pid),
-         executor.bulk_address, executor.http_address,
-         fmt::format("{} slot{}, {}{}", executor.slots, executor.slots == 1 ? "" : "s",
-                     format_bytes(executor.memory_budget), executor.draining ? ", draining" : "")});
+    std::string offers = format_bytes(executor.memory_budget);
+    for (const wire::ResourceT& resource : executor.resources) {
+      offers += fmt::format(", {} {}", resource.addresses.size(), resource.name);
+    }
+    table.push_back({"executor", to_hex(executor.id), executor.host, std::to_string(executor.pid),
+                     executor.bulk_address, executor.http_address,
+                     fmt::format("{} slot{}, {}{}", executor.slots, executor.slots == 1 ? "" : "s",
+                                 offers, executor.draining ? ", draining" : "")});
   }
   print_table(table);
 }

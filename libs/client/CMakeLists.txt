@@ -11,6 +11,7 @@ relight_library(client
   src/jobs.cpp src/lineage_node.cpp src/node_factory.cpp src/program.cpp src/session.cpp
   src/packing.cpp src/partitioning.cpp src/settings.cpp src/store_client.cpp src/terminal.cpp
   src/spark_setting_rules.cpp src/spark_settings.cpp src/submit_flags.cpp src/properties.cpp
+  src/resource_settings.cpp src/task_resources.cpp
   src/executor_routes.cpp src/transfers.cpp
   LINK relight_core relight_engine
   PRIVATE relight_bus relight_driver relight_io relight_supervisor relight_transfer)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <memory>
 #include <optional>
 
 #include "relight/core/units.hpp"
@@ -16,6 +17,11 @@ class Stage;
 /// executor has room and which pool has had its share.
 using Load = std::int64_t;
 inline constexpr Load whole_slot = 1 << 20;
+
+/// Null for a task that needs no more than a slot.
+using GrantPtr = std::shared_ptr<const wire::GrantT>;
+/// Names one launch of all the tasks of a barrier stage. Zero names none.
+using GangId = std::uint64_t;
 
 /// A task's position in its set.
 using TaskIndex = std::uint32_t;
@@ -40,6 +46,8 @@ struct Attempt {
   bool advance_to(State next) { return next > std::exchange(state, std::max(state, next)); }
   bool is_killed() const { return state >= State::killed; }
   bool is_short() const { return load < whole_slot; }
+  GangId gang() const { return grant ? grant->gang : 0; }
+  std::uint32_t cpus() const { return grant ? grant->cpus : 1; }
 
   wire::Task task;
   /// The set that launched it. A later set of the stage may have adopted it since.
@@ -55,6 +63,7 @@ struct Attempt {
   /// See TaskFailures::suspect().
   bool suspect = false;
   State state = State::active;
+  GrantPtr grant;
 };
 using AttemptRef = std::list<Attempt>::iterator;
 

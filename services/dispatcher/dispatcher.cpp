@@ -133,6 +133,9 @@ struct Dispatcher::Parts {
   void hear(Executor& executor, wire::TasksEndedT& report, Time now) {
     scheduler.tasks_ended(executor, std::move(report), now);
   }
+  void hear(Executor& executor, wire::BarrierReachedT& report, Time) {
+    scheduler.barrier_reached(executor, std::move(report));
+  }
   void hear(Executor& executor, wire::InventoryT& part, Time) {
     if (!executor.accept_inventory(part)) return;
     scheduler.add_inventory(part, executor);

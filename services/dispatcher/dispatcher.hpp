@@ -21,6 +21,7 @@
 ///     TaskScheduler        Applications and timers. It calls place_tasks() once a turn.
 ///       Pools              Fair shares, and the stages that are ready.
 ///       Stage              Running attempts, and each partition's TaskFailures.
+///         Barriers         Which tasks of a gang wait for the others.
 ///         TaskSetManager   The state of each task of the present set, its TaskQueue, task times.
 ///           HealthTracker  The executors and hosts that the set avoids.
 namespace relight::dispatcher {

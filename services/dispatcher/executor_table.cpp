@@ -45,7 +45,9 @@ Executor& ExecutorTable::add(SessionId session, wire::ExecutorInfoT info) {
   Executor& added = *(by_session_[session] = std::make_unique<Executor>(session, std::move(info)));
   by_id_[added.id()] = &added;
   typical_slots_ = added.info_.slots;
-  if (!added.draining()) slots_ += added.info_.slots;
+  if (added.draining()) return added;
+  slots_ += added.info_.slots;
+  task_memories_.insert(added.info_.task_memory);
   return added;
 }
 
@@ -54,6 +56,7 @@ void ExecutorTable::drain(Executor& executor) {
   executor.state_ = Executor::State::draining;
   executor.info_.draining = true;
   slots_ -= executor.info_.slots;
+  task_memories_.erase(task_memories_.find(executor.info_.task_memory));
   update_offer(executor);
 }
 
@@ -113,6 +116,7 @@ void ExecutorTable::give_whole_slot(Attempt& attempt) {
 void ExecutorTable::count_load(const Attempt& attempt, int sign) {
   Executor& executor = *attempt.executor;
   executor.load_ += sign * attempt.load;
+  if (attempt.grant) executor.addresses_.count(attempt.grant->resources, sign);
   if (attempt.suspect) executor.suspects_ += sign;
   if (!attempt.is_short()) return;
   executor.short_attempts_ += sign;
@@ -124,6 +128,22 @@ void ExecutorTable::update_offer(Executor& executor) {
   if (executor.room() <= 0) return;
   executor.rank_.emplace(executor.room(), ++serial_);
   offers_.emplace(*executor.rank_, &executor);
+}
+
+void ExecutorTable::hold(Executor& executor, Load load, bool addresses) {
+  executor.held_ += load;
+  executor.addresses_held_ |= addresses;
+  held_.push_back(&executor);
+  update_offer(executor);
+}
+
+void ExecutorTable::release_holds() {
+  for (Executor* executor : held_) {
+    executor->held_ = 0;
+    executor->addresses_held_ = false;
+    update_offer(*executor);
+  }
+  held_.clear();
 }
 
 bool ExecutorTable::has_room_for(Load load) const {
@@ -227,12 +247,15 @@ void ExecutorTable::validate() const {
     Load load = 0;
     std::uint32_t short_attempts = 0;
     std::uint32_t suspects = 0;
+    wire::AddressLedger addresses{executor->info_.resources};
     for (const auto& [id, attempt] : executor->attempts_) {
+      if (attempt->grant) addresses.count(attempt->grant->resources, 1);
       load += attempt->load;
       short_attempts += attempt->is_short() ? 1 : 0;
       suspects += attempt->suspect ? 1 : 0;
     }
     RELIGHT_CHECK(executor->load_ == load && executor->short_attempts_ == short_attempts);
+    RELIGHT_CHECK(executor->addresses_ == addresses && executor->held_ == 0);
     RELIGHT_CHECK(executor->suspects_ == suspects && by_id(executor->id()) == executor.get());
     RELIGHT_CHECK(executor->rank_ ? executor->rank_->first == executor->room()
                                   : executor->room() <= 0);

@@ -7,6 +7,7 @@
 
 #include "dispatcher/attempt.hpp"
 #include "dispatcher/dispatcher.hpp"
+#include "relight/wire/needs.hpp"
 
 namespace relight::dispatcher {
 
@@ -21,7 +22,10 @@ class Executor {
   Location location() const { return {info_.id, info_.host}; }
   bool draining() const { return state_ != State::active; }
   /// How much more load it takes. It is negative while it has more tasks than fit.
-  Load room() const { return draining() ? 0 : info_.slots * whole_slot - load_; }
+  Load room() const { return draining() ? 0 : info_.slots * whole_slot - load_ - held_; }
+  const wire::AddressLedger& addresses() const { return addresses_; }
+  /// Whether its free addresses are kept for a stage that waits.
+  bool addresses_held() const { return addresses_held_; }
   bool runs_suspect() const { return suspects_ > 0; }
 
   /// Notes what an attempt took from its launch to its report, beyond its own run time.
@@ -33,6 +37,10 @@ class Executor {
   /// Null if it has no such attempt.
   const AttemptRef* find_attempt(TaskId task) const;
   std::vector<AttemptRef> attempts_by_age() const;
+  /// In any order.
+  void for_each_attempt(const auto& visit) const {
+    for (const auto& [id, attempt] : attempts_) visit(*attempt);
+  }
 
   /// Whether the present planner has had all of its inventory.
   bool inventoried() const { return inventory_ == Inventory::complete; }
@@ -61,6 +69,10 @@ class Executor {
 
   boost::unordered_flat_map<TaskId, AttemptRef> attempts_;
   Load load_ = 0;
+  wire::AddressLedger addresses_{info_.resources};
+  /// See ExecutorTable::hold().
+  Load held_ = 0;
+  bool addresses_held_ = false;
   std::uint32_t short_attempts_ = 0;
   std::uint32_t suspects_ = 0;
   std::uint64_t overheads_ = 0;
@@ -114,10 +126,19 @@ class ExecutorTable {
   void give_whole_slot(Attempt& attempt);
   void update_offer(Executor& executor);
 
+  /// Keeps room, and perhaps the free addresses, out of the offers until release_holds().
+  void hold(Executor& executor, Load load, bool addresses);
+  void release_holds();
+  /// Attempts that are launched from now on have a higher Attempt::serial.
+  std::uint64_t serial() const { return serial_; }
+
   const Offers& offers() const { return offers_; }
   bool has_room_for(Load load) const;
   /// Of the executors that are not draining.
   std::uint64_t slots() const { return slots_; }
+  std::uint64_t max_task_memory() const {
+    return task_memories_.empty() ? 0 : *task_memories_.rbegin();
+  }
   std::uint32_t short_attempts() const { return short_attempts_; }
 
   /// Starts to time the executor's silence, if it has short attempts and is not being timed.
@@ -156,7 +177,10 @@ class ExecutorTable {
   std::set<std::pair<Time, SessionId>> watched_;
   std::vector<SessionId> with_messages_;
   std::vector<Effects::ToExecutor> frames_;
+  std::vector<Executor*> held_;
+  /// Of the executors that are not draining.
   std::uint64_t slots_ = 0;
+  std::multiset<std::uint64_t> task_memories_;
   /// The size of the last executor to join, assumed for new ones while none is active.
   std::uint32_t typical_slots_ = 1;
   std::uint32_t short_attempts_ = 0;

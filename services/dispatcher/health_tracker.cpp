@@ -20,7 +20,8 @@ void HealthTracker::task_failed(const Location& location, Time now) {
   if (streak.failures >= failures_to_exclude_executor) list_.exclude(location.executor, now);
 }
 
-std::optional<Time> HealthTracker::update(const ExecutorTable& executors, Time now) {
+std::optional<Time> HealthTracker::update(const ExecutorTable& executors, Time now,
+                                          const wire::NeedsT& needs) {
   excluded_executors_ = list_.members(now);
   excluded_hosts_.clear();
   if (excluded_executors_.empty()) return std::nullopt;
@@ -32,7 +33,10 @@ std::optional<Time> HealthTracker::update(const ExecutorTable& executors, Time n
     }
   }
   // If that leaves no executor, hosts are let back in first, and then executors.
-  const auto allowed = [this](const Executor& executor) { return !excludes(executor); };
+  const auto allowed = [&](const Executor& executor) {
+    return !excludes(executor) &&
+           wire::capacity_for(needs, executor.info(), executors.max_task_memory()) > 0;
+  };
   if (!executors.any_active(allowed)) excluded_hosts_.clear();
   if (!executors.any_active(allowed)) excluded_executors_.clear();
   return list_.next_expiry(now);

@@ -32,9 +32,11 @@ class HealthTracker {
     if (!streaks_.empty() && streaks_.erase(executor) != 0) list_.readmit(executor);
   }
 
-  /// Works out what is excluded as of `now`, which is never every active executor. Returns when the
-  /// next exclusion ends. The two functions below answer as of the last call.
-  std::optional<Time> update(const ExecutorTable& executors, Time now);
+  /// Works out what is excluded as of `now`, which is never every active executor that meets
+  /// `needs`. Returns when the next exclusion ends. The two functions below answer as of the last
+  /// call.
+  std::optional<Time> update(const ExecutorTable& executors, Time now,
+                             const wire::NeedsT& needs = {});
   bool excludes(const Executor& executor) const;
   /// `original` is set if the retry is a speculative copy.
   Drawbacks drawbacks(const Executor& executor, const TaskFailures& failures,

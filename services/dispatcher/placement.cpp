@@ -1,6 +1,7 @@
 #include "dispatcher/placement.hpp"
 
-#include "dispatcher/stage.hpp"
+#include "dispatcher/demand.hpp"
+#include "dispatcher/gang_placement.hpp"
 
 namespace relight::dispatcher {
 namespace {
@@ -43,6 +44,44 @@ class OfferRound {
   OfferRound(const Settings& settings, ExecutorTable& executors, Effects& effects, Time now)
       : settings_(settings), executors_(executors), effects_(effects), now_(now) {}
 
+  /// Offers the room fairly to those of the pools that pass `test`.
+  void offer_to_pools(const Pools& pools, const auto& test) {
+    std::vector<Cursor> heap;
+    for (const Pool* pool : pools.ready()) {
+      if (test(*pool)) heap.push_back({pool, pool->ready().begin()});
+    }
+    std::make_heap(heap.begin(), heap.end());
+    while (!heap.empty() && !executors_.offers().empty()) {
+      std::pop_heap(heap.begin(), heap.end());
+      const Answer answer = offer_to_pool(heap.back());
+      if (answer == Answer::no_room) break;
+      if (answer == Answer::launched) {
+        std::push_heap(heap.begin(), heap.end());
+      } else {
+        heap.pop_back();
+      }
+    }
+  }
+
+  /// A gang needs much room at once, so it cannot take turns slot by slot. Gangs go in the order in
+  /// which they began to wait, each behind the pools that have had nothing since before then.
+  void offer_to_gangs(const Pools& pools, std::vector<Stage*>& gangs) {
+    std::ranges::sort(gangs, {}, [](const Stage* stage) {
+      return std::pair{stage->waiting_since().pool_turn, stage->key()};
+    });
+    for (Stage*& stage : gangs) {
+      const std::uint64_t since = stage->waiting_since().pool_turn;
+      offer_to_pools(pools, [&](const Pool& pool) { return pool.idle_since_before(since); });
+      const GangAnswer answer = place_gang(*stage, executors_, effects_, now_);
+      if (answer == GangAnswer::lacks_cores) saving_cores_.push_back(&stage->app());
+      if (answer == GangAnswer::launched) stage = nullptr;
+    }
+    std::erase(gangs, nullptr);
+  }
+
+  std::uint32_t speculative_copies() const { return speculative_copies_; }
+
+ private:
   Answer offer_to_pool(Cursor& cursor) {
     for (; cursor.stage != cursor.pool->ready().end(); cursor.preferred.reset()) {
       Stage& stage = *cursor.stage->second;
@@ -55,41 +94,56 @@ class OfferRound {
     return Answer::declined;
   }
 
-  std::uint32_t speculative_copies() const { return speculative_copies_; }
-
- private:
   /// Retries go first, then tasks whose preferred executor has room, then tasks with no preference,
   /// and last tasks away from their input.
   Answer offer_to_stage(Stage& stage, std::optional<std::vector<Executor*>>& preferred) {
     TaskSetManager& set = *stage.set();
     TaskQueue& queue = set.queue();
-    const Load load = whole_slot / set.queue_depth();
+    const Demand demand{stage, executors_};
+    if (set.policy().barrier || !demand.within_limit(1) ||
+        std::ranges::count(saving_cores_, &stage.app()) > 0) {
+      return Answer::declined;
+    }
+    const Load load = demand.least_load();
     if (load < whole_slot && executors_.short_attempts() >= settings_.max_short_tasks &&
         stage.attempts().size() >= assured_short_tasks) {
       return Answer::declined;
     }
     if (!preferred) {
-      if (const auto expiry = set.health().update(executors_, now_))
+      if (const auto expiry = set.health().update(executors_, now_, demand.needs()))
         wake_by(effects_.wake_at, *expiry);
       preferred = preferred_candidates(queue);
     }
-    if (const Answer answer = offer_to_retries(stage, load); answer != Answer::declined) {
+    if (!demand.plain() && roomiest_for(stage, demand) == nullptr)
+      return wait_for_room(stage, demand);
+    if (const Answer answer = offer_to_retries(stage, demand); answer != Answer::declined) {
       return answer;
     }
 
     for (; !preferred->empty(); preferred->pop_back()) {
       Executor& executor = *preferred->back();
       const std::size_t waiting = queue.waiting_for(executor.id());
-      if (waiting == 0 || executor.room() < load || set.health().excludes(executor)) continue;
-      return launch_queued(stage, executor, executor.id(), waiting);
+      if (waiting == 0 || !demand.fits(executor) || set.health().excludes(executor)) continue;
+      return launch_queued(stage, demand, executor, executor.id(), waiting);
     }
 
     if (!queue.any_without_preference() && queue.preferred_count() == 0) return Answer::declined;
-    Executor* executor = roomiest_for(stage);
-    if (!queue.any_without_preference()) return offer_away_from_input(stage, executor);
-    if (executor == nullptr || executor->room() < load) return refuse(load);
+    Executor* executor = roomiest_for(stage, demand);
+    if (!queue.any_without_preference()) return offer_away_from_input(stage, demand, executor);
+    if (executor == nullptr || !demand.fits(*executor)) return refuse(load);
     // The portions shrink towards the end of the set, so that all slots finish together.
-    return launch_queued(stage, *executor, 0, set.pending() / (2 * executors_.slots()));
+    return launch_queued(stage, demand, *executor, 0, set.pending() / (2 * executors_.slots()));
+  }
+
+  /// No executor has room for a task that needs more than a slot.
+  Answer wait_for_room(const Stage& stage, const Demand& demand) {
+    if (!demand.wide() && !executors_.has_room_for(demand.least_load())) return Answer::no_room;
+    std::vector<Executor*> candidates = executors_.all();
+    std::erase_if(candidates, [&](const Executor* executor) {
+      return stage.set()->health().excludes(*executor);
+    });
+    demand.hold_room(1, std::move(candidates), executors_);
+    return Answer::declined;
   }
 
   /// Either the executors that tasks prefer, or those that have room: whichever list is shorter.
@@ -104,24 +158,27 @@ class OfferRound {
   }
 
   /// The executor with the most room; among equals, one that has run the application before.
-  Executor* roomiest_for(const Stage& stage) const {
-    const HealthTracker& health = stage.set()->health();
+  /// Unless the demand is plain, a task fits there.
+  Executor* roomiest_for(const Stage& stage, const Demand& demand) const {
+    const auto suits = [&](const Executor& executor) {
+      return !stage.set()->health().excludes(executor) && (demand.plain() || demand.fits(executor));
+    };
     const auto offer = std::ranges::find_if(
-        executors_.offers(), [&](const auto& entry) { return !health.excludes(*entry.second); });
+        executors_.offers(), [&](const auto& entry) { return suits(*entry.second); });
     if (offer == executors_.offers().end()) return nullptr;
     Executor* best = offer->second;
     const auto& warm = stage.app().executors;
     if (warm.size() > warm_executors_considered || warm.contains(best->session())) return best;
     for (const auto& [session, started] : warm) {
       Executor* executor = executors_.by_session(session);
-      if (executor->room() == best->room() && !health.excludes(*executor)) return executor;
+      if (executor->room() == best->room() && suits(*executor)) return executor;
     }
     return best;
   }
 
   /// Once the locality wait is over, an idle slot takes half the tasks that wait for some other
   /// executor. `executor` may be null.
-  Answer offer_away_from_input(Stage& stage, Executor* executor) {
+  Answer offer_away_from_input(Stage& stage, const Demand& demand, Executor* executor) {
     TaskSetManager& set = *stage.set();
     const bool idle = executor != nullptr && executor->room() >= whole_slot;
     if (const auto deadline = set.locality_deadline(idle, now_); deadline && !reached(*deadline)) {
@@ -129,30 +186,30 @@ class OfferRound {
     }
     if (!idle) return refuse(whole_slot);
     const ExecutorId other = *set.queue().next_preferred(executor->info().host);
-    return launch_queued(stage, *executor, other, set.queue().waiting_for(other) / 2);
+    return launch_queued(stage, demand, *executor, other, set.queue().waiting_for(other) / 2);
   }
 
-  Answer offer_to_retries(Stage& stage, Load usual_load) {
+  Answer offer_to_retries(Stage& stage, const Demand& usual) {
     TaskSetManager& set = *stage.set();
     for (std::size_t position = 0; position < retries_considered; ++position) {
       Retry* retry = set.retry_at(position);
       if (retry == nullptr) break;
       const TaskFailures& failures = stage.failures_of(set.partition(retry->index));
-      const Load load = failures.suspect() || retry->original ? whole_slot : usual_load;
-      if (Executor* executor = choose_for_retry(stage, *retry, failures, load)) {
+      const Demand demand = failures.suspect() || retry->original ? usual.unqueued() : usual;
+      if (Executor* executor = choose_for_retry(stage, *retry, failures, demand)) {
         if (retry->original) ++speculative_copies_;
-        launch(stage, retry->index, *executor, load, failures.suspect());
+        launch(stage, retry->index, *executor, demand, failures.suspect());
         set.remove_retry(position);
         return launched_on(*executor, set);
       }
-      if (!executors_.has_room_for(load)) return Answer::no_room;
+      if (!executors_.has_room_for(demand.least_load())) return Answer::no_room;
     }
     return Answer::declined;
   }
 
   /// The executor with room that has the fewest drawbacks, or null if the retry is to wait.
   Executor* choose_for_retry(const Stage& stage, Retry& retry, const TaskFailures& failures,
-                             Load load) {
+                             const Demand& demand) {
     const auto drawbacks_of = [&](const Executor& executor) {
       return stage.set()->health().drawbacks(executor, failures, retry.original);
     };
@@ -161,7 +218,8 @@ class OfferRound {
     DrawbacksAndBesideSuspect fewest;
     Executor* best = nullptr;
     for (const auto& [rank, executor] : executors_.offers()) {
-      if (executor->room() < load) break;
+      if (executor->room() < demand.least_load()) break;
+      if (!demand.fits(*executor)) continue;
       const std::pair these{drawbacks_of(*executor),
                             failures.suspect() && executor->runs_suspect()};
       if (these == DrawbacksAndBesideSuspect{}) return executor;
@@ -169,7 +227,7 @@ class OfferRound {
     }
     if (best == nullptr || fewest.first.runs_original) return nullptr;
     const bool worth_waiting = fewest.second || executors_.any_active([&](const Executor& other) {
-      return drawbacks_of(other) < fewest.first;
+      return drawbacks_of(other) < fewest.first && demand.capacity_of(other) > 0;
     });
     return !worth_waiting || has_waited_enough(stage, retry, failures) ? best : nullptr;
   }
@@ -186,22 +244,25 @@ class OfferRound {
   }
 
   /// Launches about `count` of the tasks that prefer `preferred`, as far as there is room.
-  Answer launch_queued(Stage& stage, Executor& executor, ExecutorId preferred, std::size_t count) {
-    const std::uint32_t depth = stage.set()->queue_depth();
-    const Load load = whole_slot / depth;
+  Answer launch_queued(Stage& stage, const Demand& demand, Executor& executor, ExecutorId preferred,
+                       std::size_t count) {
+    const std::uint32_t depth = demand.queue_depth_on(executor);
     count = std::clamp<std::size_t>(count, 1 + (depth / portions_per_queue), depth);
-    for (; count > 0 && executor.room() >= load; --count) {
+    for (; count > 0 && demand.fits(executor); --count) {
       const std::optional<TaskIndex> index = stage.set()->dequeue(preferred);
       if (!index) break;
-      launch(stage, *index, executor, load, false);
+      launch(stage, *index, executor, demand, false);
     }
     return launched_on(executor, *stage.set());
   }
 
-  void launch(Stage& stage, TaskIndex index, Executor& executor, Load load, bool suspect) {
+  void launch(Stage& stage, TaskIndex index, Executor& executor, const Demand& demand,
+              bool suspect) {
     const TaskSetManager& set = *stage.set();
     if (!set.was_launched(index)) effects_.scheduling_delays.push_back(now_ - set.submitted());
-    stage.launch(index, executor, load, suspect, now_);
+    GrantPtr grant;
+    if (!demand.plain()) grant = std::make_shared<wire::GrantT>(demand.grant_on(executor));
+    stage.launch(index, executor, demand.load_on(executor), suspect, std::move(grant), now_);
   }
 
   Answer launched_on(Executor& executor, const TaskSetManager& set) {
@@ -225,27 +286,20 @@ class OfferRound {
   Effects& effects_;
   Time now_;
   std::uint32_t speculative_copies_ = 0;
+  /// The applications that launch nothing until their limit on cores allows a gang of theirs.
+  std::vector<const Application*> saving_cores_;
 };
 
 }  // namespace
 
-std::uint32_t place_tasks(const Settings& settings, const Pools& pools, ExecutorTable& executors,
+std::uint32_t place_tasks(const Settings& settings, const Pools& pools,
+                          std::vector<Stage*>& waiting_gangs, ExecutorTable& executors,
                           Effects& effects, Time now) {
   if (executors.offers().empty()) return 0;
   OfferRound round{settings, executors, effects, now};
-  std::vector<Cursor> heap;
-  for (const Pool* pool : pools.ready()) heap.push_back({pool, pool->ready().begin()});
-  std::make_heap(heap.begin(), heap.end());
-  while (!heap.empty() && !executors.offers().empty()) {
-    std::pop_heap(heap.begin(), heap.end());
-    const Answer answer = round.offer_to_pool(heap.back());
-    if (answer == Answer::no_room) break;
-    if (answer == Answer::launched) {
-      std::push_heap(heap.begin(), heap.end());
-    } else {
-      heap.pop_back();
-    }
-  }
+  round.offer_to_gangs(pools, waiting_gangs);
+  round.offer_to_pools(pools, [](const Pool&) { return true; });
+  executors.release_holds();
   return round.speculative_copies();
 }
 

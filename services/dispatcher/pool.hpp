@@ -22,6 +22,8 @@ class Pool {
     const double share = static_cast<double>(load_) / (has_minimum ? weight_ : min_share_);
     return std::tuple{has_minimum, share, last_served_};
   }
+  /// Whether it has had no slot since before Pools::turn() was `turn`.
+  bool idle_since_before(std::uint64_t turn) const { return load_ == 0 && last_served_ < turn; }
   /// The stages that may have a task to launch.
   const Queue& ready() const { return ready_; }
   void add_load(Load change) { load_ += change; }
@@ -52,6 +54,8 @@ class Pools {
   void unmark_ready(Pool& pool, const Pool::Order& order);
   /// The pool has just had a slot, so it goes behind its equals.
   void mark_served(Pool& pool) { pool.last_served_ = ++turns_; }
+
+  std::uint64_t turn() const { return turns_; }
 
   /// The pools that have a ready stage.
   const std::vector<Pool*>& ready() const { return ready_; }

@@ -17,7 +17,8 @@ Verdict judge(wire::TaskStatus status, const Attempt& attempt,
     case wire::TaskStatus::fetch_failed:
       return of_present_set ? Verdict::input_lost : Verdict::no_charge;
     case wire::TaskStatus::returned:
-      return of_present_set ? Verdict::never_started : Verdict::no_charge;
+      // The rest of a gang may have started, and all its tasks keep the same attempt number.
+      return of_present_set && attempt.gang() == 0 ? Verdict::never_started : Verdict::no_charge;
     case wire::TaskStatus::killed:
       break;
   }
@@ -41,7 +42,9 @@ void Stage::submit(std::unique_ptr<TaskSetManager> set, std::uint64_t priority,
   order_ = {priority, key_.node, key_.app};
   wanted_ = true;
   orphaned_since_.reset();
+  waiting_since_ = {pools_.turn(), executors_.serial()};
 
+  kill_all_but_whole_gang();
   for (Attempt& attempt : attempts_) adopt(attempt);
   for (TaskIndex index = 0; index < set_->size(); ++index) {
     if (!set_->is_pending(index)) continue;
@@ -126,7 +129,8 @@ void Stage::mark_exhausted() {
 
 // The start of an attempt.
 
-void Stage::launch(TaskIndex index, Executor& executor, Load load, bool suspect, Time now) {
+void Stage::launch(TaskIndex index, Executor& executor, Load load, bool suspect, GrantPtr grant,
+                   Time now) {
   const wire::Task task{executors_.next_task_id(), set_->partition(index), set_->launch(index)};
   had_retries_ |= task.attempt() > set_->first_attempt();
   add_attempt({.task = task,
@@ -136,29 +140,41 @@ void Stage::launch(TaskIndex index, Executor& executor, Load load, bool suspect,
                .index = index,
                .load = load,
                .launched = now,
-               .suspect = suspect});
+               .suspect = suspect,
+               .grant = grant});
   pools_.mark_served(*pool_);
+  waiting_since_ = {pools_.turn(), executors_.serial()};
 
-  if (auto* message = executors_.open_launch(executor, set_->id())) {
-    return message->tasks.push_back(task);
-  }
+  // Only the addresses of resources differ between the grants that a set has on one executor.
+  auto* open = executors_.open_launch(executor, set_->id());
+  if (open != nullptr && (!grant || grant->resources.empty())) return open->tasks.push_back(task);
   if (!std::exchange(app_.executors[executor.session()], true)) {
     executors_.send(executor, wire::StartAppT{.app = key_.app, .program = *app_.program});
   }
-  executors_.send_launch(executor,
-                         {.stage = key_,
-                          .set = set_->id(),
-                          .tasks = {task},
-                          .task_deadline_ms = set_->policy().task_deadline_ms},
-                         set_->plan_for(executor.session()));
+  wire::LaunchTasksT message{.stage = key_,
+                             .set = set_->id(),
+                             .tasks = {task},
+                             .task_deadline_ms = set_->policy().task_deadline_ms};
+  if (grant) message.grant.push_back(*grant);
+  executors_.send_launch(executor, std::move(message), set_->plan_for(executor.session()));
 }
 
 void Stage::take_over(Executor& executor, const wire::RunningTasksT& running, Time now) {
+  const GrantPtr grant =
+      running.grant.empty() ? nullptr : std::make_shared<wire::GrantT>(running.grant.front());
   for (const wire::Task& task : running.tasks) {
     const auto failures = failures_.find(task.partition());
     if (failures != failures_.end()) failures->second.clear_executor_losses();
-    adopt(add_attempt(
-        {.task = task, .set = running.set, .stage = this, .executor = &executor, .launched = now}));
+    Attempt& attempt = add_attempt({.task = task,
+                                    .set = running.set,
+                                    .stage = this,
+                                    .executor = &executor,
+                                    .load = whole_slot * (grant ? std::max(grant->slots, 1U) : 1),
+                                    .launched = now,
+                                    .grant = grant});
+    // The set came first, so the rest of this attempt's gang was given up.
+    if (set_ && (attempt.gang() != 0 || set_->policy().barrier)) kill(attempt);
+    adopt(attempt);
   }
 }
 
@@ -166,6 +182,7 @@ Attempt& Stage::add_attempt(const Attempt& attempt) {
   const auto added = attempts_.insert(attempts_.end(), attempt);
   executors_.attach(added);
   add_load(attempt.load);
+  app_.cpus += attempt.cpus();
   next_attempt_ = std::max(next_attempt_, attempt.task.attempt() + 1);
   return *added;
 }
@@ -209,6 +226,12 @@ Verdict Stage::attempt_ended(AttemptRef ended, const wire::OutcomeT& outcome, Du
       break;
   }
   disown(attempt);
+  // If an earlier dispatcher let this task succeed, others of its gang may never have heard.
+  if (attempt.gang() != 0 &&
+      (verdict != Verdict::succeeded || !barriers_.has_finished(attempt.gang()))) {
+    kill_gang(attempt.gang());
+  }
+  if (attempts_.empty()) barriers_.clear();
   return verdict;
 }
 
@@ -220,7 +243,7 @@ void Stage::on_success(const Attempt& attempt, const wire::OutcomeT& outcome, Du
       executor.inventoried()) {
     add_result_holder(executor.session());
   }
-  if (!set_) return;
+  if (!set_ || (set_->policy().barrier && !attempt.index)) return;
   const auto index = attempt.index ? attempt.index : set_->find(outcome.partition);
   if (!index) return;
   set_->finish(*index);
@@ -259,13 +282,15 @@ void Stage::attempt_lost(AttemptRef lost, const std::string& reason) {
     }
   }
   disown(attempt);
+  if (attempt.gang() != 0) kill_gang(attempt.gang());
 }
 
 Attempt Stage::remove_attempt(AttemptRef attempt) {
-  const Attempt removed = *attempt;
+  Attempt removed = std::move(*attempt);
   attempts_.erase(attempt);
   executors_.detach(removed);
   add_load(-removed.load);
+  app_.cpus -= removed.cpus();
   if (pool_ != nullptr) pools_.mark_served(*pool_);
   return removed;
 }
@@ -291,10 +316,12 @@ void Stage::kill(Attempt& attempt) {
 // Attempts that take too long.
 
 void Stage::recall(Attempt& attempt) {
+  if (attempt.gang() != 0) return;
   if (attempt.advance_to(Attempt::State::recalled)) executors_.send_recall(attempt);
 }
 
 void Stage::give_whole_slot(Attempt& attempt) {
+  if (!attempt.is_short()) return;
   add_load(whole_slot - attempt.load);
   executors_.give_whole_slot(attempt);
 }

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "dispatcher/barriers.hpp"
 #include "dispatcher/pool.hpp"
 #include "dispatcher/task_set_manager.hpp"
 
@@ -14,6 +15,8 @@ struct Application {
   /// The sessions that have anything of it, and whether each has had its StartApp.
   boost::unordered_flat_map<SessionId, bool> executors;
   std::uint32_t stages = 0;
+  /// Of all its attempts, for Policy.max_cores.
+  std::uint64_t cpus = 0;
 
   bool unused() const { return !program && stages == 0 && executors.empty(); }
 };
@@ -53,6 +56,13 @@ class Stage {
   /// next_attempt() must outlive the stage, or a later set would use that number again.
   bool had_retries() const { return had_retries_; }
 
+  /// When it last got a set or launched a task.
+  struct Moment {
+    std::uint64_t pool_turn = 0;
+    std::uint64_t attempt_serial = 0;
+  };
+  Moment waiting_since() const { return waiting_since_; }
+
   /// Replaces the present set. The new one adopts the running attempts, and queues its other tasks
   /// for the executors that they prefer: one for each task, or none at all.
   void submit(std::unique_ptr<TaskSetManager> set, std::uint64_t priority,
@@ -68,13 +78,16 @@ class Stage {
   /// has no results on executors, and no failures that a later set would need.
   bool retire_if_idle();
 
-  void launch(TaskIndex index, Executor& executor, Load load, bool suspect, Time now);
+  void launch(TaskIndex index, Executor& executor, Load load, bool suspect, GrantPtr grant,
+              Time now);
   /// Takes the stage out of its pool's queue until a task is pending again.
   void mark_exhausted();
   /// Adds the attempts that an executor was running before it joined, as after a failover.
   void take_over(Executor& executor, const wire::RunningTasksT& running, Time now);
   Verdict attempt_ended(AttemptRef attempt, const wire::OutcomeT& outcome, Duration time, Time now);
   void attempt_lost(AttemptRef attempt, const std::string& reason);
+  /// The attempt is of a gang that has its partition.
+  void barrier_reached(const Attempt& attempt, wire::BarrierReachedT arrival);
   void add_result_holder(SessionId session) { result_holders_.insert(session); }
 
   /// Queues a copy of each straggler.
@@ -99,6 +112,8 @@ class Stage {
   void adopt(Attempt& attempt);
   void disown(Attempt& attempt);
   void kill(Attempt& attempt);
+  void kill_gang(GangId gang);
+  void kill_all_but_whole_gang();
   void on_success(const Attempt& attempt, const wire::OutcomeT& outcome, Duration time);
   void on_failure(const Attempt& attempt, const wire::OutcomeT& outcome, Time now);
   void drop_set();
@@ -119,6 +134,8 @@ class Stage {
   std::uint32_t next_attempt_;
   bool had_retries_ = false;
   std::optional<Time> orphaned_since_;
+  Moment waiting_since_;
+  Barriers barriers_;
 
   boost::unordered_flat_map<Partition, TaskFailures> failures_;
   /// Whether the present planner has submitted the stage and not stopped it, and so may submit it

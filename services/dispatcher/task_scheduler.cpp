@@ -76,6 +76,7 @@ void TaskScheduler::submit(wire::SubmitTaskSetT message, Time now) {
   sort_partitions(message);
   auto set = std::make_unique<TaskSetManager>(message, settings_, next_attempt(message.stage), now);
   for (const Partition partition : planner_.unseen_successes(message.stage, message.reports_seen)) {
+    if (set->policy().barrier) break;  // It runs all its tasks, or none.
     if (const auto index = set->find(partition)) set->finish(*index);
   }
   Stage& stage = make_stage(message.stage);
@@ -189,6 +190,17 @@ void TaskScheduler::attempt_ended(AttemptRef attempt, const wire::OutcomeT& outc
                                      to_hex(executor.id()), outcome.error.substr(0, line))});
 }
 
+void TaskScheduler::barrier_reached(const Executor& executor, wire::BarrierReachedT report) {
+  const AttemptRef* found = executor.find_attempt(report.task);
+  if (found == nullptr) return;
+  const Attempt& attempt = **found;
+  if (attempt.gang() == 0 || attempt.task.partition() >= attempt.grant->gang_addresses.size()) {
+    throw ProtocolError("it reported a barrier of a task that is in no gang");
+  }
+  attempt.stage->barrier_reached(attempt, std::move(report));
+  settle(*attempt.stage);
+}
+
 void TaskScheduler::executor_draining(const Executor& executor) {
   for (const Pool* pool : pools_.ready()) {
     for (const auto& [order, stage] : pool->ready()) {
@@ -217,7 +229,8 @@ void TaskScheduler::executor_lost(const Executor& executor, const std::string& r
 void TaskScheduler::schedule(Time now) {
   kill_orphans(now);
   speculate(now);
-  totals_.speculative_tasks += place_tasks(settings_, pools_, executors_, effects_, now);
+  totals_.speculative_tasks +=
+      place_tasks(settings_, pools_, waiting_gangs_, executors_, effects_, now);
   unblock_stalled_queues(now);
 }
 
@@ -299,6 +312,10 @@ void TaskScheduler::settle(Stage& stage) {
   } else {
     speculating_.erase(stage.key());
   }
+  std::erase(waiting_gangs_, &stage);
+  if (stage.set() != nullptr && stage.set()->policy().barrier && stage.attempts().empty()) {
+    waiting_gangs_.push_back(&stage);
+  }
   if (stage.retire_if_idle()) erase(stage);
 }
 
@@ -339,17 +356,19 @@ Counters TaskScheduler::counters() const {
 void TaskScheduler::validate() const {
   std::map<const Pool*, std::pair<Load, std::uint32_t>> pools;
   std::map<AppId, std::uint32_t> stages;
+  std::map<AppId, std::uint64_t> cpus;
   for (const auto& [key, stage] : stages_) {
     stage.validate();
     RELIGHT_CHECK(stage.set() == nullptr || planner_.connected());
     ++stages[key.app];
+    for (const Attempt& attempt : stage.attempts()) cpus[key.app] += attempt.cpus();
     if (stage.pool() == nullptr) continue;
     pools[stage.pool()].first += stage.load();
     ++pools[stage.pool()].second;
   }
   pools_.validate(pools);
   for (const auto& [id, app] : apps_) {
-    RELIGHT_CHECK(!app.unused() && app.stages == stages[id]);
+    RELIGHT_CHECK(!app.unused() && app.stages == stages[id] && app.cpus == cpus[id]);
     for (const auto& [session, started] : app.executors) {
       RELIGHT_CHECK(executors_.by_session(session) != nullptr);
     }

@@ -33,6 +33,8 @@ class TaskScheduler {
   void take_over(Executor& executor, const wire::RunningTasksT& running, Time now);
   /// Throws a ProtocolError, having changed nothing, if an outcome does not match its attempt.
   void tasks_ended(Executor& executor, wire::TasksEndedT report, Time now);
+  /// Throws a ProtocolError if the task is in no gang.
+  void barrier_reached(const Executor& executor, wire::BarrierReachedT report);
   /// No task waits for the executor from now on.
   void executor_draining(const Executor& executor);
   /// Queues its tasks again. The caller then removes it from the table.
@@ -71,6 +73,8 @@ class TaskScheduler {
   /// The stages to search for stragglers, and when.
   std::set<NodeKey> speculating_;
   Time next_speculation_;
+  /// The barrier stages whose tasks are all pending, and have no earlier attempt left.
+  std::vector<Stage*> waiting_gangs_;
   /// Each stage's orphaned_since(), oldest first. An entry is stale if that has changed.
   std::deque<std::pair<Time, NodeKey>> orphaned_;
   /// Only the fields that count since the start.

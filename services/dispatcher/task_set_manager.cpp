@@ -112,7 +112,10 @@ void TaskSetManager::abort(Partition partition, std::uint32_t failures, std::str
 }
 
 std::optional<wire::TaskSetEndedT> TaskSetManager::end() const {
-  return finished_ == size() ? wire::TaskSetEndedT{.end = wire::SetEnd::finished} : failure_;
+  if (finished_ == size()) return wire::TaskSetEndedT{.end = wire::SetEnd::finished};
+  // A gang's tasks cannot run again without those that have finished.
+  const bool torn = policy_.barrier && finished_ > 0 && pending_ > 0;
+  return torn && !failure_ ? wire::TaskSetEndedT{.end = wire::SetEnd::fetch_failed} : failure_;
 }
 
 std::optional<TaskIndex> TaskSetManager::dequeue(ExecutorId executor) {
@@ -160,8 +163,8 @@ void TaskSetManager::update_task_time(Duration round_trip, std::uint64_t slots) 
 }
 
 double TaskSetManager::slots_needed() const {
-  const double tasks = size() - finished_;
-  if (!task_time_) return tasks;
+  const double tasks = 1.0 * (size() - finished_) * wire::cpus_of(wire::needs_of(policy_));
+  if (!task_time_ || policy_.barrier) return tasks;
   return std::min(tasks, std::ceil(tasks * (std::max(*task_time_, Duration{1}) / backlog_target)));
 }
 

@@ -20,7 +20,9 @@ bool BlockManager::put(const wire::BlockInfoT& block, Content content, const wir
   const auto kind = node == nullptr ? NodeKind::shuffle : static_cast<NodeKind>(node->kind);
   if (const wire::BlockInfoT* earlier = find(block.id)) {
     // Tasks that cache one random partition side by side would otherwise roll each other back.
-    if (kind == NodeKind::data && earlier->digest != block.digest) return false;
+    // A gang, though, replaces all of a dataset, unless that is a local checkpoint.
+    const bool replaces = kind != NodeKind::data || (block.gang != 0 && !earlier->pinned);
+    if (!replaces && earlier->digest != block.digest) return false;
     erase(block.id);
     if (kind != NodeKind::result) gone_.push_back(block.id);
   }

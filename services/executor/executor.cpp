@@ -59,6 +59,23 @@ void amend(wire::OutcomeT& outcome, const Launched& launched) {
   if (outcome.status == TaskStatus::succeeded) outcome.status = TaskStatus::killed;
 }
 
+/// Marks what a task has made together with its gang. If the task has failed, so has the gang, and
+/// none of that is kept.
+void mark_with_gang(Ending& ending, const Launched& launched) {
+  if (!launched.grant || launched.grant->gang == 0) return;
+  wire::OutcomeT& outcome = ending.outcome;
+  for (wire::ResultT& result : outcome.result) result.gang = launched.grant->gang;
+  for (auto place = std::ssize(outcome.blocks); place-- > 0;) {
+    const wire::NodeT* node =
+        wire::find_node(launched.set->shared->plan, outcome.blocks[place].id.node);
+    if (node == nullptr || !node->barrier) continue;
+    outcome.blocks[place].gang = launched.grant->gang;
+    if (outcome.status == TaskStatus::succeeded) continue;
+    outcome.blocks.erase(outcome.blocks.begin() + place);
+    ending.contents.erase(ending.contents.begin() + place);
+  }
+}
+
 }  // namespace
 
 /// Owns the parts, the applications' programs and the open task sets. It routes each order to its
@@ -99,7 +116,13 @@ struct Executor::Parts {
     if (!order.plan.empty() && !sets.contains(order.set)) open_set(order);
     const auto set = sets.find(order.set);
     if (set == sets.end()) throw wire::Malformed("tasks of a set whose plan was not sent");
-    for (const wire::Task& task : order.tasks) slots.launch(task, set->second);
+    GrantPtr grant;
+    if (!order.grant.empty())
+      grant = std::make_shared<wire::GrantT>(std::move(order.grant.front()));
+    if (grant && (grant->slots == 0 || grant->slots > settings.self.slots)) {
+      throw wire::Malformed("a grant of slots that this executor lacks");
+    }
+    for (const wire::Task& task : order.tasks) slots.launch(task, set->second, grant);
     if (phase != Phase::serving) return_unstarted_tasks();
   }
 
@@ -109,6 +132,8 @@ struct Executor::Parts {
         [&](const Launched& one) { return std::ranges::binary_search(order.tasks, one.task.id()); },
         order.kill);
   }
+
+  void obey(const wire::BarrierPassedT& passed) { slots.pass_barrier(passed, effects); }
 
   void obey(const wire::ForgetSetsT& order) {
     for (const TaskSetId set : order.sets) sets.erase(set);
@@ -186,6 +211,7 @@ struct Executor::Parts {
     const TaskSet& set = *launched.set->shared;
     wire::OutcomeT& outcome = ending.outcome;
     amend(outcome, launched);
+    mark_with_gang(ending, launched);
     totals.shuffle_read_bytes += outcome.metrics.shuffle_read_bytes();
     totals.shuffle_written_bytes += outcome.metrics.shuffle_written_bytes();
     totals.spilled_bytes += outcome.metrics.spilled_bytes();
@@ -296,6 +322,9 @@ void Executor::dispatcher_up() {
   wire::ExecutorInfoT self = parts_->settings.self;
   self.draining = parts_->phase != Parts::Phase::serving;
   parts_->reports.connect({.executor = {std::move(self)}, .running = parts_->slots.running()});
+  for (wire::BarrierReachedT& arrival : parts_->slots.at_barriers()) {
+    parts_->reports.add(std::move(arrival));
+  }
 }
 
 void Executor::dispatcher_message(wire::ToExecutor message) {
@@ -319,6 +348,10 @@ void Executor::dispatcher_down() {
 void Executor::task_ended(Slot slot, Ending ending) {
   const auto launched = parts_->slots.end(slot, ending.outcome.task, ending.outcome.status);
   if (launched) parts_->finish(*launched, std::move(ending));
+}
+
+void Executor::barrier_reached(Slot slot, wire::BarrierReachedT arrival) {
+  parts_->reports.add(parts_->slots.reach_barrier(slot, std::move(arrival)));
 }
 
 void Executor::worker_ready(Slot slot, Time now) { parts_->slots.restart_deadline(slot, now); }

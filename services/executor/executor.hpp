@@ -23,6 +23,9 @@ namespace relight::executor {
 /// From 0. A slot runs one batch of tasks at a time, in order.
 using Slot = std::uint32_t;
 
+/// Null for a task that needs no more than a slot.
+using GrantPtr = std::shared_ptr<const wire::GrantT>;
+
 /// The bytes of a block, in whatever form the shell keeps them. The core only passes them on.
 using Content = std::shared_ptr<const void>;
 
@@ -80,6 +83,12 @@ struct Effects {
     Slot slot = 0;
     std::shared_ptr<const TaskSet> set;
     std::vector<wire::Task> tasks;
+    GrantPtr grant;
+  };
+  /// For the task that waits in the slot, unless it has ended meanwhile.
+  struct PassedBarrier {
+    Slot slot = 0;
+    wire::BarrierPassedT passed;
   };
   /// Needs one copy_ended().
   struct Copy {
@@ -89,6 +98,7 @@ struct Effects {
 
   /// What readers are to find from now on, in order.
   std::vector<BlockChange> blocks;
+  std::vector<PassedBarrier> passed_barriers;
   std::vector<Recall> recalls;
   /// Their workers and blobs can go. Their tasks are in `recalls`, and their blocks in `blocks`.
   std::vector<AppId> ended_apps;
@@ -141,6 +151,8 @@ class Executor {
   void task_ended(Slot slot, Ending ending);
   /// The slot's batch had to wait for a worker to start, which does not count against a deadline.
   void worker_ready(Slot slot, Time now);
+  /// The slot's task, which is of a gang, waits until the effects have its PassedBarrier.
+  void barrier_reached(Slot slot, wire::BarrierReachedT arrival);
   void task_printed(wire::TaskOutputT output);
   /// `content` is null if the copy failed.
   void copy_ended(wire::BlockInfoT block, Content content);

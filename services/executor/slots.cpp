@@ -6,8 +6,9 @@
 
 namespace relight::executor {
 
-void Slots::launch(const wire::Task& task, const std::shared_ptr<OpenSet>& set) {
-  queue_.push_back({.task = task, .set = set, .sequence = ++launches_});
+void Slots::launch(const wire::Task& task, const std::shared_ptr<OpenSet>& set,
+                   const GrantPtr& grant) {
+  queue_.push_back({.task = task, .set = set, .sequence = ++launches_, .grant = grant});
 }
 
 std::vector<Launched> Slots::recall(const Choice& chosen, bool kill, Effects& effects) {
@@ -37,6 +38,7 @@ std::optional<Launched> Slots::end(Slot slot, TaskId task, wire::TaskStatus stat
   Launched launched = std::move(*found);
   batch.tasks.erase(found);
   batch.deadline.reset();
+  batch.at_barrier.reset();
   if (status != wire::TaskStatus::returned || launched.state == Launched::State::recalled) {
     return launched;
   }
@@ -48,6 +50,33 @@ std::optional<Launched> Slots::end(Slot slot, TaskId task, wire::TaskStatus stat
   return std::nullopt;
 }
 
+const wire::BarrierReachedT& Slots::reach_barrier(Slot slot, wire::BarrierReachedT arrival) {
+  Batch& batch = slots_.at(slot);
+  RELIGHT_CHECK(batch.tasks.size() == 1 && batch.tasks.front().grant);
+  arrival.task = batch.tasks.front().task.id();
+  return batch.at_barrier.emplace(std::move(arrival));
+}
+
+void Slots::pass_barrier(const wire::BarrierPassedT& passed, Effects& effects) {
+  for (Slot slot = 0; slot < slots_.size(); ++slot) {
+    Batch& batch = slots_[slot];
+    if (!batch.at_barrier || batch.at_barrier->round != passed.round ||
+        batch.tasks.front().grant->gang != passed.gang) {
+      continue;
+    }
+    batch.at_barrier.reset();
+    effects.passed_barriers.push_back({slot, passed});
+  }
+}
+
+std::vector<wire::BarrierReachedT> Slots::at_barriers() const {
+  std::vector<wire::BarrierReachedT> waiting;
+  for (const Batch& batch : slots_) {
+    if (batch.at_barrier) waiting.push_back(*batch.at_barrier);
+  }
+  return waiting;
+}
+
 void Slots::restart_deadline(Slot slot, Time now) {
   Batch& batch = slots_.at(slot);
   if (batch.deadline) batch.deadline = now + batch.tasks.front().set->deadline;
@@ -55,7 +84,7 @@ void Slots::restart_deadline(Slot slot, Time now) {
 
 std::optional<Time> Slots::advance(Time now, Effects& effects) {
   std::optional<Time> next_deadline;
-  bool one_is_free = false;
+  std::uint64_t free = slots_.size() - busy();
   for (Slot slot = 0; slot < slots_.size(); ++slot) {
     Batch& batch = slots_[slot];
     if (batch.deadline && *batch.deadline <= now) {
@@ -64,11 +93,14 @@ std::optional<Time> Slots::advance(Time now, Effects& effects) {
       late.overdue = true;
       effects.recalls.push_back({.slot = slot, .tasks = {late.task.id()}, .kill = true});
     }
-    if (batch.tasks.empty() && !queue_.empty()) hand_out(slot, now, effects);
-    one_is_free |= batch.tasks.empty();
+    // No task overtakes one that needs more slots, so gangs start in the same order everywhere.
+    if (batch.tasks.empty() && !queue_.empty() && queue_.front().slots() <= free) {
+      free -= queue_.front().slots();
+      hand_out(slot, now, effects);
+    }
     if (batch.deadline) wake_by(next_deadline, *batch.deadline);
   }
-  if (one_is_free) share_longest_batch(effects);
+  if (free > 0 && queue_.empty()) share_longest_batch(effects);
   return next_deadline;
 }
 
@@ -84,7 +116,10 @@ void Slots::hand_out(Slot slot, Time now, Effects& effects) {
     size = 1;
     batch.deadline = now + set->deadline;
   }
-  Effects::Batch& effect = effects.batches.emplace_back(Effects::Batch{slot, set->shared});
+  const GrantPtr grant = queue_.front().grant;
+  if (grant && (grant->slots > 1 || grant->gang != 0 || !grant->resources.empty())) size = 1;
+  Effects::Batch& effect = effects.batches.emplace_back(
+      Effects::Batch{.slot = slot, .set = set->shared, .grant = grant});
   while (batch.tasks.size() < size && queue_.front().set == set) {
     effect.tasks.push_back(queue_.front().task);
     batch.tasks.push_back(std::move(queue_.front()));
@@ -117,6 +152,7 @@ std::vector<wire::RunningTasksT> Slots::running() const {
     wire::RunningTasksT& running = all.emplace_back();
     running.stage = batch.tasks.front().set->shared->stage;
     running.set = batch.tasks.front().set->shared->id;
+    if (const GrantPtr& grant = batch.tasks.front().grant) running.grant.push_back(*grant);
     for (const Launched& launched : batch.tasks) running.tasks.push_back(launched.task);
   }
   return all;
@@ -133,7 +169,9 @@ void Slots::for_each_set(const std::function<void(OpenSet&)>& visit) const {
 }
 
 std::uint64_t Slots::busy() const {
-  return std::ranges::count_if(slots_, [](const Batch& batch) { return !batch.tasks.empty(); });
+  std::uint64_t count = 0;
+  for (const Batch& batch : slots_) count += batch.tasks.empty() ? 0 : batch.tasks.front().slots();
+  return count;
 }
 
 std::uint64_t Slots::tasks() const {
@@ -143,7 +181,7 @@ std::uint64_t Slots::tasks() const {
 }
 
 void Slots::validate() const {
-  RELIGHT_CHECK(std::ranges::is_sorted(queue_, {}, &Launched::sequence));
+  RELIGHT_CHECK(std::ranges::is_sorted(queue_, {}, &Launched::sequence) && busy() <= slots_.size());
   for (const Launched& launched : queue_) {
     RELIGHT_CHECK(launched.state == Launched::State::wanted && !launched.set->stopped);
   }

@@ -35,6 +35,10 @@ struct Launched {
   State state = State::wanted;
   /// Its slot was asked to kill it, because its deadline has passed.
   bool overdue = false;
+  GrantPtr grant;
+
+  /// It runs in one slot, and keeps so many less one from being used.
+  std::uint32_t slots() const { return grant ? grant->slots : 1; }
 };
 
 /// Every task from its launch to its end: first in the queue, then in the batch of a slot.
@@ -45,11 +49,17 @@ class Slots {
   Slots(std::uint32_t count, std::uint32_t batch_tasks)
       : slots_(count), batch_tasks_(batch_tasks) {}
 
-  void launch(const wire::Task& task, const std::shared_ptr<OpenSet>& set);
+  void launch(const wire::Task& task, const std::shared_ptr<OpenSet>& set,
+              const GrantPtr& grant = nullptr);
   /// Removes and returns the chosen tasks that are queued. Their slots are asked for the others.
   std::vector<Launched> recall(const Choice& chosen, bool kill, Effects& effects);
   /// Removes and returns the task. One that was returned but not recalled is queued again instead.
   std::optional<Launched> end(Slot slot, TaskId task, wire::TaskStatus status);
+
+  /// Notes that the slot's task waits at a barrier, and fills in its id.
+  const wire::BarrierReachedT& reach_barrier(Slot slot, wire::BarrierReachedT arrival);
+  void pass_barrier(const wire::BarrierPassedT& passed, Effects& effects);
+  std::vector<wire::BarrierReachedT> at_barriers() const;
 
   void restart_deadline(Slot slot, Time now);
   /// Kills what is overdue, and finds work for free slots. Returns the next deadline.
@@ -66,6 +76,7 @@ class Slots {
   struct Batch {
     std::deque<Launched> tasks;
     std::optional<Time> deadline;
+    std::optional<wire::BarrierReachedT> at_barrier;
   };
 
   void hand_out(Slot slot, Time now, Effects& effects);

@@ -40,7 +40,7 @@ void Application::connect(SessionId session, wire::OpenAppT message) {
   lineage_.unconfirm_all();
   scheduler_.unconfirm_all();
   env_.out.to_driver(info_, members_.size());
-  history_.app_opened(info_.id, message.name);
+  history_.app_opened(info_.id, message.name, message.user);
   env_.out.log(log::Level::info,
                fmt::format("application {} ({:?}) is connected", to_hex(info_.id), message.name));
 }

@@ -79,6 +79,7 @@ void BlockTracker::offer(ExecutorId from, wire::BlockInfoT&& info) {
   }
   if (entry->node.is(NodeKind::result) || id.partition >= entry->node.partitions) return;
   entry->blocks.resize(entry->node.partitions);
+  if (info.gang != 0 && info.gang != entry->gang) change_gang(*entry, from, info);
   const Block* known = entry->block(id.partition);
   const bool accepted =
       (known != nullptr && known->digest == info.digest) || admit(*entry, from, info);
@@ -90,6 +91,20 @@ void BlockTracker::offer(ExecutorId from, wire::BlockInfoT&& info) {
   } else {
     env_.out.drop_block(from, id, info.digest);
   }
+}
+
+/// All stored blocks of a barrier node come from one gang, so those of the gang before are given
+/// up. A complete node stays as it is, though, unless the new block has overwritten one of its own.
+void BlockTracker::change_gang(NodeBlocks& entry, ExecutorId from, const wire::BlockInfoT& info) {
+  if (entry.node.cut) return;
+  if (entry.complete()) {
+    const Block& block = entry.blocks[info.id.partition];
+    if (block.holder != from || !info.stored || block.digest == info.digest) return;
+    note_loss(entry, "its barrier stage ran again");
+  }
+  // No task reads an incomplete barrier node, so in that case no plan is outdated.
+  for (Partition p = 0; entry.stored > 0; ++p) set_holder(entry, p, 0);
+  entry.gang = info.gang;
 }
 
 /// The block is new, or differs from the known one. Makes it the known one if it may be.
@@ -278,6 +293,7 @@ std::optional<wire::BlockInfoT> BlockTracker::copy_of(ExecutorId holder, const B
   info->segment_sizes = details.segment_sizes;
   info->large_segments = details.large_segments;
   info->pinned = at(id.node).node.pinned;
+  info->gang = at(id.node).gang;
   return info;
 }
 

@@ -75,6 +75,8 @@ struct NodeBlocks {
   mutable std::vector<HeldRun> known_runs;
   mutable std::optional<std::map<Partition, std::uint64_t>> known_large_segments;
   Loss last_loss;
+  /// The BlockInfo.gang of the stored blocks.
+  std::uint64_t gang = 0;
   /// Of a result node: all that the results which the driver has were computed from.
   boost::unordered_flat_set<Read> result_reads;
   /// The nodes whose blocks or results read this one, and the nodes that this one's read.
@@ -158,6 +160,7 @@ class BlockTracker {
 
  private:
   // block_tracker.cpp
+  void change_gang(NodeBlocks& entry, ExecutorId from, const wire::BlockInfoT& info);
   bool admit(NodeBlocks& entry, ExecutorId from, wire::BlockInfoT& info);
   void remember(NodeBlocks& entry, wire::BlockInfoT& info);
   void forget(NodeBlocks& entry, Partition partition, std::string_view why);

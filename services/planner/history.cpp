@@ -55,12 +55,13 @@ void set_state(wire::StageRecordT& stage, StageState state, Partition missing) {
 
 }  // namespace
 
-void History::app_opened(AppId id, const std::string& name) {
+void History::app_opened(AppId id, const std::string& name, const std::string& user) {
   wire::AppRecordT& record = apps_[id].record;
   if (std::exchange(record.ended_us, 0) != 0) std::erase(ended_apps_, id);
   if (record.app == 0) record.started_us = env_.clock.wall_clock_us();
   record.app = id;
   record.name = label(name);
+  record.user = label(user);
   app_changed(id);
 }
 
@@ -120,7 +121,8 @@ void History::job_submitted(AppId app, const Node& node, const wire::SubmitJobT&
                   .call_site = label(node.call_site),
                   .description = label(message.description),
                   .group = label(message.group),
-                  .submitted_us = env_.clock.wall_clock_us()};
+                  .submitted_us = env_.clock.wall_clock_us(),
+                  .user = owner.user};
   } else if (job.record.outcome != JobOutcome::running) {
     // The job was ended because its driver was gone, and the driver has come back.
     std::erase(queue_of(job), key);

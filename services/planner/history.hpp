@@ -44,7 +44,7 @@ class History {
 
   explicit History(Env& env) : env_(env) {}
 
-  void app_opened(AppId id, const std::string& name);
+  void app_opened(AppId id, const std::string& name, const std::string& user);
   /// Running jobs from Redis that the driver has not submitted again get the outcome `unknown`.
   void app_reconciled(AppId id);
   void app_ended(AppId id);

@@ -133,8 +133,10 @@ bool Membership::update_size() {
     if (!executor.joined() || executor.draining()) continue;
     ++size_.executors;
     size_.slots += executor.info.slots;
+    size_.max_task_memory = std::max(size_.max_task_memory, executor.info.task_memory);
   }
-  return size_.executors != before.executors || size_.slots != before.slots;
+  return size_.executors != before.executors || size_.slots != before.slots ||
+         size_.max_task_memory != before.max_task_memory;
 }
 
 void Membership::validate() const {

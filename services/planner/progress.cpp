@@ -2,6 +2,7 @@
 // its steps have run.
 
 #include "planner/application.hpp"
+#include "planner/stage_needs.hpp"
 #include "relight/wire/size.hpp"
 #include "relight/wire/step_reports.hpp"
 
@@ -61,6 +62,10 @@ wire::JobProgressT Application::progress_of(const Job& job, std::uint64_t outsta
       progress.running_stages.push_back(
           {.node = id, .name = node.name, .tasks = tasks, .done = tasks - missing});
     }
+    if (const auto unmet = unmet_needs(stage->policy, node.partitions, members_); !unmet.empty()) {
+      progress.notice = fmt::format("stage {} {}", node.describe(), unmet);
+      progress.unmet_stage = id;
+    }
     const std::string& reason = stage->attempts.reason();
     if (progress.notice.empty() && !reason.empty() && scheduler_.last_loss(id).at != 0) {
       progress.notice = fmt::format("recomputing stage {}: {}", node.describe(), reason);
@@ -69,9 +74,11 @@ wire::JobProgressT Application::progress_of(const Job& job, std::uint64_t outsta
   const std::uint32_t slots = members_.size().slots;
   if (members_.link() != Membership::Link::ready) {
     progress.notice = "waiting for the dispatcher";
+    progress.unmet_stage = 0;
   } else if (slots == 0) {
     progress.notice = "waiting: the cluster has no executor";
-  } else if (progress.done == 0 && of_other_jobs >= slots) {
+    progress.unmet_stage = 0;
+  } else if (progress.unmet_stage == 0 && progress.done == 0 && of_other_jobs >= slots) {
     progress.notice = fmt::format("no executor is free: other jobs have {} tasks for {} slots",
                                   of_other_jobs, slots);
   }

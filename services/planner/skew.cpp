@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <ranges>
 
+#include "planner/stage_needs.hpp"
 #include "relight/core/split.hpp"
+#include "relight/wire/needs.hpp"
 
 namespace relight::planner {
 namespace {
@@ -48,22 +50,32 @@ ReducerSizes measure_reducers(const Pipeline& pipeline, const BlockTracker& bloc
 }
 
 struct Room {
+  /// How many of the stage's tasks can run at once.
   std::uint64_t slots = 0;
   std::uint64_t disk_bytes = 0;
 };
 
-/// There is none if slots differ in memory. A join's order depends on where it spills, and all the
-/// pieces of a partition must see the same order.
-Room room_for_pieces(const Membership& members) {
+/// There is none if tasks would differ in memory. A join's order depends on where it spills, and
+/// all the pieces of a partition must see the same order.
+Room room_for_pieces(const std::string& encoded_policy, const Membership& members) {
+  wire::PolicyT policy;
+  if (!encoded_policy.empty()) policy = wire::decode_table<wire::PolicyT>(encoded_policy);
+  const wire::NeedsT& needs = wire::needs_of(policy);
   Room room;
-  std::optional<std::uint64_t> slot_memory;
+  std::optional<std::uint64_t> task_memory;
   for (const auto& [id, executor] : members.executors()) {
     const wire::ExecutorInfoT& info = executor.info;
     if (!executor.joined() || executor.draining() || info.slots == 0) continue;
-    const std::uint64_t memory = info.memory_budget / info.slots;
-    if (std::exchange(slot_memory, memory).value_or(memory) != memory) return {};
-    room.slots += info.slots;
+    const std::uint64_t tasks = wire::capacity_for(needs, info, members.size().max_task_memory);
+    if (tasks == 0) continue;
+    const std::uint64_t memory = needs.memory != 0 ? std::min(needs.memory, info.task_memory)
+                                                   : info.memory_budget / info.slots;
+    if (std::exchange(task_memory, memory).value_or(memory) != memory) return {};
+    room.slots += tasks;
     room.disk_bytes += info.disk_budget - std::min(info.disk_budget, executor.load.disk_bytes);
+  }
+  if (policy.max_cores != 0) {
+    room.slots = std::min<std::uint64_t>(room.slots, policy.max_cores / wire::cpus_of(needs));
   }
   return room;
 }
@@ -71,6 +83,7 @@ Room room_for_pieces(const Membership& members) {
 }  // namespace
 
 const Node* find_split_node(const Pipeline& pipeline) {
+  if (std::ranges::any_of(pipeline.steps, computes_barrier)) return nullptr;
   const Node* found = nullptr;
   // Of the node that the walk has come to: whether all its records are read.
   bool all_read = true;
@@ -93,6 +106,7 @@ const Node* find_split_node(const Pipeline& pipeline) {
 }
 
 std::vector<wire::SkewedPartition> find_skewed_partitions(const Pipeline& pipeline,
+                                                          const std::string& policy,
                                                           const BlockTracker& blocks,
                                                           const Membership& members,
                                                           const Settings& settings) {
@@ -113,7 +127,7 @@ std::vector<wire::SkewedPartition> find_skewed_partitions(const Pipeline& pipeli
   if (skewed.empty()) return {};
 
   // Every piece repeats some work, so a partition gets only its share of the slots.
-  const Room room = room_for_pieces(members);
+  const Room room = room_for_pieces(policy, members);
   const std::uint64_t copies_on_disk = room.disk_bytes / skewed_bytes;
   if (copies_on_disk < limits::piece_growth) return {};
   const std::uint64_t max_pieces = std::min<std::uint64_t>(

@@ -20,6 +20,9 @@ void StageScheduler::offer_result(ExecutorId from, NodeId id, wire::ResultT&& re
     if (!stages_.contains(id)) env_.out.stop_stage({app_.id, id}, env_.cleanup_deadline());
     return;
   }
+  if (result.gang != 0 && result.gang != job->gang && job->tasks.missing() > 0) {
+    change_gang(*job, result.gang);
+  }
   const bool is_block = result.block_bytes != 0;
   if (!job->tasks.is_missing(result.partition) || (is_block && members_.find(from) == nullptr) ||
       !blocks_.accept_result(id, from, result.reads)) {
@@ -36,6 +39,17 @@ void StageScheduler::offer_result(ExecutorId from, NodeId id, wire::ResultT&& re
     revisit(id);
   }
   env_.out.result(app_, id, std::move(result));
+}
+
+/// All results of a barrier stage come from one gang. The stage runs all its tasks while it lacks
+/// any, so dropping the earlier ones is no loss that would outdate its task set.
+void StageScheduler::change_gang(Job& job, std::uint64_t gang) {
+  job.gang = gang;
+  if (job.tasks.missing() == job.tasks.wanted()) return;
+  job.tasks.recall_all();
+  blocks_.restore_results(job.node, {});
+  env_.out.to_driver(
+      app_, wire::RecallResultsT{.node = job.node, .reason = "its barrier stage ran again"});
 }
 
 void StageScheduler::want_results(const wire::WantResultsT& message) {

@@ -14,7 +14,7 @@ namespace relight::planner {
 
 bool StageScheduler::awaits_pieces(const Pipeline& pipeline, const Stage& stage) {
   const NodeId id = pipeline.last().id;
-  Split* split = plan_split(pipeline);
+  Split* split = plan_split(pipeline, stage);
   if (split == nullptr) return false;
   std::erase_if(split->pieces,
                 [&](const auto& entry) { return !blocks_.are_current(id, entry.second.reads); });
@@ -35,7 +35,7 @@ bool StageScheduler::awaits_pieces(const Pipeline& pipeline, const Stage& stage)
 }
 
 /// Null unless the stage is split. The choice is made once, for as long as the stage is needed.
-Split* StageScheduler::plan_split(const Pipeline& pipeline) {
+Split* StageScheduler::plan_split(const Pipeline& pipeline, const Stage& stage) {
   const NodeId id = pipeline.last().id;
   const Node* node = find_split_node(pipeline);
   if (Split* split = lookup(splits_, id); split != nullptr && split->node != 0) {
@@ -43,7 +43,7 @@ Split* StageScheduler::plan_split(const Pipeline& pipeline) {
     return split->given_up ? nullptr : split;
   }
   if (node == nullptr) return nullptr;
-  auto skewed = find_skewed_partitions(pipeline, blocks_, members_, env_.settings);
+  auto skewed = find_skewed_partitions(pipeline, stage.policy, blocks_, members_, env_.settings);
   if (std::ranges::none_of(skewed,
                            [&](auto& one) { return computes(pipeline, one.partition()); })) {
     return nullptr;

@@ -8,7 +8,7 @@ namespace {
 wire::NodeT planned_node(const Pipeline::Step& step) {
   // All fields are named, so that a new one cannot be forgotten here.
   const auto& [id, kind, partitions, segments, all_edges, code, code_blob, name, call_site, cached,
-               cut, all_parts, builtin, pinned, splittable, reads_all] =
+               cut, all_parts, builtin, pinned, splittable, reads_all, barrier, needs] =
       static_cast<const wire::NodeT&>(*step.node);
   const std::span<const Edge> edges = step.edges();
   std::span parts{all_parts};
@@ -16,7 +16,7 @@ wire::NodeT planned_node(const Pipeline::Step& step) {
   return {
       {},        id,         kind,      partitions, segments, {edges.begin(), edges.end()}, code,
       code_blob, name,       call_site, cached,     cut,      {parts.begin(), parts.end()}, builtin,
-      pinned,    splittable, reads_all};
+      pinned,    splittable, reads_all, barrier,    needs};
 }
 
 /// Fills in a plan's locations, and the executors that they name.

@@ -2,6 +2,8 @@
 
 #include "planner/stage_scheduler.hpp"
 
+#include <numeric>
+
 #include <fmt/format.h>
 
 #include "planner/stage_plan.hpp"
@@ -189,13 +191,16 @@ void StageScheduler::run_stage(NodeId id, Stage& stage) {
   std::vector<Partition> partitions = missing_partitions(id);
   const Pipeline pipeline = cut_stage(id, {partitions.front(), partitions.back() + 1});
   RELIGHT_CHECK(pipeline.missing_parents.empty());
+  const StageNeeds needs = find_needs(pipeline, jobs_.at(*stage.jobs.begin()).policy);
+  if (!needs.error.empty()) return abort_stage(id, needs.error);
+  stage.policy = needs.policy;
   if (awaits_pieces(pipeline, stage)) return;
   const bool lost_output = last_loss(id).at > attempts.plan().planned_at;
   if (const auto error = attempts.prepare_next(missing_tasks(id), lost_output, std::move(outdated),
                                                env_.settings)) {
     return abort_stage(id, *error);
   }
-  submit_missing_tasks(pipeline, std::move(partitions), stage);
+  submit_missing_tasks(pipeline, needs, std::move(partitions), stage);
 }
 
 /// Why the plan of the stage's latest attempt no longer fits; empty if it still does.
@@ -215,11 +220,16 @@ std::string StageScheduler::why_outdated(NodeId id, const StageAttempts::Plan& p
   return {};
 }
 
-void StageScheduler::submit_missing_tasks(const Pipeline& pipeline,
+void StageScheduler::submit_missing_tasks(const Pipeline& pipeline, const StageNeeds& needs,
                                           std::vector<Partition> partitions, Stage& stage) {
   const NodeId id = pipeline.last().id;
+  if (!needs.barrier_nodes.empty()) {
+    partitions.resize(pipeline.last().partitions);
+    std::iota(partitions.begin(), partitions.end(), 0);
+  }
   const auto tasks = static_cast<Partition>(partitions.size());
   wire::StagePlanT plan = make_plan(pipeline, blocks_, members_);
+  mark_barrier_nodes(needs, plan);
   locate_pieces(pipeline, plan);
   wire::SubmitTaskSetT set = make_set(pipeline, plan, std::move(partitions), stage, stage.attempts);
   add_preferences(pipeline, blocks_, plan, set);
@@ -242,11 +252,10 @@ wire::SubmitTaskSetT StageScheduler::make_set(const Pipeline& pipeline,
                                               const wire::StagePlanT& plan,
                                               std::vector<Partition> partitions, const Stage& stage,
                                               const StageAttempts& attempts) const {
-  const Job& first_job = jobs_.at(*stage.jobs.begin());
   return {.stage = {app_.id, plan.nodes.back().id},
           .plan = wire::encode_table(plan),
-          .policy = first_job.policy,
-          .priority = first_job.priority,
+          .policy = stage.policy,
+          .priority = jobs_.at(*stage.jobs.begin()).priority,
           .partitions = std::move(partitions),
           .first_attempt = attempts.count(),
           .excluded = executors_to_avoid(pipeline, blocks_, members_)};
@@ -271,7 +280,11 @@ void StageScheduler::submit_set(const Pipeline& pipeline, wire::StagePlanT plan,
 }
 
 Pipeline StageScheduler::cut_stage(NodeId id, PartitionRange tasks) const {
-  return lineage_.cut_stage(id, tasks, [this](NodeId node) { return blocks_.at(node).complete(); });
+  const auto is_complete = [this](NodeId node) { return blocks_.at(node).complete(); };
+  Pipeline pipeline = lineage_.cut_stage(id, tasks, is_complete);
+  // A barrier stage runs all its tasks, whichever are wanted.
+  if (std::ranges::none_of(pipeline.steps, computes_barrier)) return pipeline;
+  return lineage_.cut_stage(id, {0, pipeline.last().partitions}, is_complete);
 }
 
 std::vector<Partition> StageScheduler::missing_partitions(NodeId id) const {

@@ -4,6 +4,7 @@
 #include "planner/history.hpp"
 #include "planner/job_tasks.hpp"
 #include "planner/stage_attempts.hpp"
+#include "planner/stage_needs.hpp"
 #include "relight/core/split.hpp"
 
 namespace relight::planner {
@@ -22,6 +23,8 @@ struct Job {
   std::optional<wire::JobFailedT> failure;
 
   JobTasks tasks;
+  /// The Result.gang of the results that the driver has.
+  std::uint64_t gang = 0;
   Loss last_loss;
   /// The executors from which the driver may yet fetch large results.
   std::set<ExecutorId> result_holders;
@@ -55,6 +58,8 @@ struct Stage {
   /// The stages to wake when it finishes.
   std::set<NodeId> children;
   StageAttempts attempts;
+  /// The encoded wire::Policy of its latest task set, or of that of its pieces.
+  std::string policy;
 };
 
 /// The skewed partitions of a stage. Their pieces are made first, by task sets of their own. It
@@ -143,8 +148,8 @@ class StageScheduler {
   void finish_stage(NodeId id, Stage& stage);
   void run_stage(NodeId id, Stage& stage);
   std::string why_outdated(NodeId id, const StageAttempts::Plan& plan) const;
-  void submit_missing_tasks(const Pipeline& pipeline, std::vector<Partition> partitions,
-                            Stage& stage);
+  void submit_missing_tasks(const Pipeline& pipeline, const StageNeeds& needs,
+                            std::vector<Partition> partitions, Stage& stage);
   wire::SubmitTaskSetT make_set(const Pipeline& pipeline, const wire::StagePlanT& plan,
                                 std::vector<Partition> partitions, const Stage& stage,
                                 const StageAttempts& attempts) const;
@@ -155,6 +160,7 @@ class StageScheduler {
   std::vector<Partition> missing_partitions(NodeId id) const;
   Pipeline cut_stage(NodeId id, PartitionRange tasks) const;
 
+  void change_gang(Job& job, std::uint64_t gang);
   void lose_results(Job& job, std::string_view why);
   /// Of a stage or a piece stage. Null if there is no such stage.
   StageAttempts* attempts_of(NodeId id);
@@ -166,7 +172,7 @@ class StageScheduler {
 
   /// Submits the pieces that the stage's next task set would lack. Returns whether there are any.
   bool awaits_pieces(const Pipeline& pipeline, const Stage& stage);
-  Split* plan_split(const Pipeline& pipeline);
+  Split* plan_split(const Pipeline& pipeline, const Stage& stage);
   bool computes(const Pipeline& pipeline, Partition partition) const;
   std::vector<Partition> needed_pieces(const Pipeline& pipeline, const Split& split) const;
   void submit_pieces(const Pipeline& pipeline, const Stage& stage, Split& split,

@@ -17,6 +17,7 @@
 #include "relight/core/ids.hpp"
 #include "relight/core/log.hpp"
 #include "relight/core/machine.hpp"
+#include "relight/core/named_resources.hpp"
 
 namespace relight::supervisor {
 namespace {
@@ -57,6 +58,18 @@ void make_empty_redis_journal() {
   replace_file("appendonlydir/appendonly.aof.1.incr.aof", "");
   replace_file("appendonlydir/appendonly.aof.manifest",
                "file appendonly.aof.1.incr.aof seq 1 type i\n");
+}
+
+/// The addresses of executor `number`, from 1. One that is added later gets none, since running
+/// executors keep theirs.
+std::string share_of_resources(const ClusterOptions& options, std::uint32_t number) {
+  NamedResources share;
+  for (const auto& [name, addresses] : parse_named_resources(options.resources)) {
+    for (std::size_t i = 0; i < addresses.size(); ++i) {
+      if (i % std::max(1U, options.executors) == number - 1) share[name].push_back(addresses[i]);
+    }
+  }
+  return format_named_resources(share);
 }
 
 }  // namespace
@@ -179,7 +192,9 @@ ProcessSpec Layout::executor(std::uint32_t number) const {
        embedded_ ? "off" : any_port, "--dir", spec.scratch, "--finish-tasks", "--slots",
        std::to_string(options_.slots), "--slot-memory", std::to_string(options_.slot_memory)});
   spec.arguments.insert(spec.arguments.end(), {"--planner", embedded_ ? "" : planner_addresses_});
-  if (!embedded_ && options_.slot_memory == 0 && !variable("memory")) {
+  spec.arguments.insert(spec.arguments.end(),
+                        {"--resources", share_of_resources(options_, number)});
+  if (!embedded_ && !variable("memory")) {
     const std::uint64_t share = usable_memory() / std::max(1U, options_.executors);
     spec.arguments.push_back(fmt::format("--memory={}", share));
   }

@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from harness import BUILD
+from harness import BUILD, Cluster
 
 sys.path.insert(0, str(BUILD / "python"))
 
@@ -57,3 +57,14 @@ def script(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture(scope="session")
+def gpu_cluster(tmp_path_factory):
+    """Two executors of two slots and one GPU each, shared by all tests that do it no harm."""
+    folder = tmp_path_factory.mktemp("cluster")
+    shared = Cluster(
+        folder, env={"RELIGHT_MEMORY": "2GiB"}, slots=2, slot_memory="32MiB", resources="gpu=a,b"
+    )
+    yield shared
+    shared.down()

@@ -87,7 +87,6 @@ def test_what_cannot_be_shipped_is_refused_in_the_driver(sc):
 def test_what_is_left_out_names_the_call(sc):
     session = SparkSession.builder.getOrCreate()
     calls = {
-        "RDD.barrier": lambda: sc.range(1).barrier(),
         "SparkContext.sequenceFile": lambda: sc.sequenceFile("x"),
         "SparkSession.sql": lambda: session.sql("select 1"),
         "DataFrameReader.orc": lambda: session.read.orc("x"),

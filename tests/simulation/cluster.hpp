@@ -35,6 +35,9 @@ struct Scenario {
   std::uint32_t fault_distance;
   Duration task_time;
   Duration redis_lag;
+  /// Some datasets are barriers; and some jobs and datasets ask for cores, memory and GPUs.
+  bool barriers;
+  bool needs;
   planner::Settings planner;
   dispatcher::Settings dispatcher;
   executor::Settings executor;
@@ -85,6 +88,7 @@ struct Cluster {
   std::vector<ExecutorProcess*> executors;
   std::vector<DriverProcess*> drivers;
   std::uint32_t faults_injected = 0;
+  std::uint32_t barriers_passed = 0;
   std::uint32_t jobs_succeeded = 0;
   /// Jobs that ran into a cap on retries, and were allowed to.
   std::uint32_t jobs_out_of_retries = 0;
@@ -177,6 +181,9 @@ struct Caller {
   Peer* peer = nullptr;
   Connection* connection = nullptr;
 };
+
+/// A request that every executor can meet.
+wire::NeedsT any_needs(Random& random);
 
 /// Injects one random fault that the weather allows. Every fault heals by itself.
 void inject_fault(Cluster& cluster);

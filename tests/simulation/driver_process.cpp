@@ -54,6 +54,9 @@ wire::PolicyT DriverProcess::any_policy() {
   if (random.one_in(3)) policy.pool = random.one_of({"red", "blue"});
   policy.pool_weight = random.between(1, 3);
   policy.pool_min_share = random.one_of({0, 0, 2});
+  if (cluster_.scenario.needs && random.one_in(2)) policy.needs.push_back(any_needs(random));
+  if (cluster_.scenario.needs && random.one_in(2))
+    policy.max_cores = 2 * cluster_.scenario.executors;
   if (cluster_.scenario.weather != Weather::storm) return policy;
   policy.speculate = random.one_in(3);
   if (random.one_in(5) && !cluster_.scenario.default_caps) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "leaders.hpp"
+#include "relight/wire/needs.hpp"
 
 namespace relight::simulation {
 namespace {
@@ -13,6 +14,12 @@ executor::Settings settings_for(Cluster& cluster, ExecutorId id) {
   settings.self.bulk_address = std::to_string(id);
   settings.self.host = fmt::format("host{}", cluster.world.random.below(3));
   settings.self.slots = cluster.world.random.between(1, 3);
+  if (cluster.scenario.barriers || cluster.scenario.needs) {
+    settings.self.slots = cluster.world.random.between(2, 4);
+    settings.self.task_memory = cluster.world.random.one_of({6U, 8U}) * GiB;
+    settings.self.resources = {{.name = "gpu", .addresses = {"0"}}};
+    if (cluster.world.random.one_in(2)) settings.self.resources[0].addresses.emplace_back("1");
+  }
   return settings;
 }
 
@@ -80,11 +87,15 @@ std::optional<Time> ExecutorProcess::end_turn() {
     numbered_[{change.id.node_key(), change.number}] = change.id.partition;
   }
   world.expect(blocks_.size() == core.counters().blocks, "{} has lost track of its blocks", name);
+  for (const auto& [slot, passed] : effects.passed_barriers) {
+    if (const auto go_on = std::exchange(workers_.at(slot).after_barrier, {})) go_on(passed);
+  }
   for (const auto& order : effects.recalls) recall(order);
   for (auto& batch : effects.batches) {
     Worker& worker = workers_[batch.slot];
     world.expect(worker.queued.empty() && !worker.running, "{} gave a busy slot a batch", name);
-    worker = {batch.set, {batch.tasks.begin(), batch.tasks.end()}};
+    worker = {batch.set, {batch.tasks.begin(), batch.tasks.end()}, batch.grant};
+    check_addresses();
     // A worker that has yet to start leaves time to call even the first task back.
     after(world.random.one_in(8) ? world.random.up_to(20ms) : Duration{},
           [this, slot = batch.slot] { start_next_task(slot); });
@@ -116,13 +127,17 @@ void ExecutorProcess::start_next_task(executor::Slot slot) {
   worker.running = task.id();
   const bool is_piece = is_piece_stage(worker.set->stage.node);
   if (!is_piece && Behaviour::of(worker.set->plan.nodes.back()).endless) return;
-  executor::Ending ending = run_task(cluster_, *this, *worker.set, task);
+  const std::uint64_t gang = worker.grant ? worker.grant->gang : 0;
+  executor::Ending ending = run_task(cluster_, *this, *worker.set, task, gang);
   const std::chrono::microseconds took{ending.outcome.metrics.duration_us()};
-  after(took, [this, slot, task, is_piece, &worker, ending = std::move(ending)] {
+  const bool succeeded = ending.outcome.status == wire::TaskStatus::succeeded;
+  // A failover at the very end of a gang may have all its tasks run again, and a new planner does
+  // not know which splits were given up, so it may try their pieces again.
+  const bool runs_once = succeeded && gang == 0 && !is_piece;
+  Action finish = [this, slot, task, runs_once, &worker, ending = std::move(ending)] {
     if (worker.running != task.id()) return;
     worker.running.reset();
-    // A new planner does not know which splits were given up, and may try their pieces again.
-    if (ending.outcome.status == wire::TaskStatus::succeeded && !is_piece) {
+    if (runs_once) {
       const auto [app, node] = worker.set->stage;
       cluster_.oracle.task_finished({app, node, task.partition()});
     }
@@ -130,7 +145,45 @@ void ExecutorProcess::start_next_task(executor::Slot slot) {
     // The next task may or may not find the blocks of this one stored.
     if (world.random.one_in(2)) flush();
     start_next_task(slot);
-  });
+  };
+  if (gang == 0 || !succeeded) return after(took, std::move(finish));
+  after(took, [this, slot, task, finish] { pass_barriers(slot, task, 0, finish); });
+}
+
+void ExecutorProcess::pass_barriers(executor::Slot slot, wire::Task task, std::uint32_t round,
+                                    Action finish) {
+  Worker& worker = workers_.at(slot);
+  if (worker.running != task.id()) return;
+  const auto message_of = [round, gang = worker.grant->gang](Partition partition) {
+    return fmt::format("{} {} {}", gang, round, partition);
+  };
+  const bool last = round == worker.set->stage.node % 3;
+  const Partition tasks = worker.set->plan.nodes.back().partitions;
+  worker.after_barrier = [=, this, finish = std::move(finish)](const wire::BarrierPassedT& passed) {
+    for (Partition p = 0; p < tasks; ++p) {
+      world.expect(passed.messages.size() == tasks && passed.messages[p] == message_of(p),
+                   "{} passed a barrier without partition {}", name, p);
+    }
+    ++cluster_.barriers_passed;
+    if (last) return after(world.random.up_to(50us), finish);
+    after(world.random.up_to(cluster_.scenario.task_time),
+          [=, this] { pass_barriers(slot, task, round + 1, finish); });
+  };
+  core.barrier_reached(slot,
+                       {.round = round, .message = message_of(task.partition()), .last = last});
+}
+
+void ExecutorProcess::check_addresses() const {
+  std::map<std::string, std::uint32_t> shares;
+  for (const auto& [slot, worker] : workers_) {
+    if (!worker.grant || (!worker.running && worker.queued.empty())) continue;
+    for (const wire::ResourceT& resource : worker.grant->resources) {
+      for (const std::string& address : resource.addresses) {
+        world.expect((shares[address] += resource.share) <= wire::whole_address,
+                     "{} has given GPU {} away twice", name, address);
+      }
+    }
+  }
 }
 
 void ExecutorProcess::recall(const executor::Effects::Recall& recall) {

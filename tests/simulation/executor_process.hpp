@@ -38,11 +38,17 @@ class ExecutorProcess : public Process {
   struct Worker {
     std::shared_ptr<const executor::TaskSet> set;
     std::deque<wire::Task> queued;
+    executor::GrantPtr grant;
     std::optional<TaskId> running;
+    /// What the running task does once it has passed the barrier at which it waits.
+    std::function<void(const wire::BarrierPassedT&)> after_barrier;
   };
 
   std::optional<Time> end_turn() override;
   void start_next_task(executor::Slot slot);
+  /// Has the running task pass barriers from `round` on, the last of which lets it `finish`.
+  void pass_barriers(executor::Slot slot, wire::Task task, std::uint32_t round, Action finish);
+  void check_addresses() const;
   void recall(const executor::Effects::Recall& recall);
   void copy(const executor::Effects::Copy& order);
 
@@ -62,6 +68,6 @@ inline executor::Content as_content(const Product* product) {
 /// Runs a task as a real worker would, by its plan and on what the executors hold right now. Its
 /// metrics say how long it takes.
 executor::Ending run_task(Cluster& cluster, ExecutorProcess& host, const executor::TaskSet& set,
-                          const wire::Task& task);
+                          const wire::Task& task, std::uint64_t gang);
 
 }  // namespace relight::simulation

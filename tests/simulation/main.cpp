@@ -44,6 +44,7 @@ void run_seeds(Progress& progress, std::uint64_t end, bool tell_story) {
     const Summary run = simulate(progress.seed, tell_story);
     if (progress.seed % replay_distance == 0) RELIGHT_CHECK(simulate(progress.seed, false) == run);
     progress.sum.steps += run.steps;
+    progress.sum.barriers_passed += run.barriers_passed;
     progress.sum.faults += run.faults;
     progress.sum.jobs_succeeded += run.jobs_succeeded;
     progress.sum.jobs_out_of_retries += run.jobs_out_of_retries;
@@ -79,9 +80,9 @@ int run(int argc, char** argv) {
   const Summary& sum = progress.sum;
   fmt::print(
       "{} seeds, {} failed: {} events, {} faults, {} answers checked, {} jobs out of retries, "
-      "{} without their local checkpoint, {} partitions read from pieces\n",
+      "{} without their local checkpoint, {} partitions read from pieces, {} barriers passed\n",
       seeds, failures, sum.steps, sum.faults, sum.jobs_succeeded, sum.jobs_out_of_retries,
-      sum.local_checkpoints_lost, sum.partitions_from_pieces);
+      sum.local_checkpoints_lost, sum.partitions_from_pieces, sum.barriers_passed);
   return failures == 0 ? 0 : 1;
 }
 

@@ -12,8 +12,9 @@ constexpr std::uint64_t cached_partition_bytes = 10 * MiB;
 /// One attempt at a task. After a failed fetch it goes on without effect, and reports that fetch.
 class ModelTask {
  public:
-  ModelTask(Cluster& cluster, ExecutorProcess& host, const executor::TaskSet& set)
-      : cluster_(cluster), random_(cluster.world.random), host_(host), set_(set) {}
+  ModelTask(Cluster& cluster, ExecutorProcess& host, const executor::TaskSet& set,
+            std::uint64_t gang)
+      : cluster_(cluster), random_(cluster.world.random), host_(host), set_(set), gang_(gang) {}
 
   executor::Ending run(const wire::Task& task) {
     const wire::NodeT& last = set_.plan.nodes.back();
@@ -44,6 +45,7 @@ class ModelTask {
   struct Account {
     std::vector<Read> reads;
     std::vector<const Product*> inputs;
+    std::uint64_t gang = 0;
   };
 
   bool failed() const { return !ending_.outcome.fetch_failure.empty(); }
@@ -116,6 +118,8 @@ class ModelTask {
       }
     }
     if (Behaviour::of(node).unstable) value.noise = random_.next();
+    cluster_.world.expect(!node.barrier || gang_ != 0, "a barrier node ran outside a gang");
+    if (Behaviour::of(node).unstable && node.barrier) account.gang = gang_;
     return value;
   }
 
@@ -145,6 +149,11 @@ class ModelTask {
 
   void make_piece(const PieceId& id) {
     wire::OutcomeT& outcome = ending_.outcome;
+    const auto needs_gang = [&](const wire::NodeT& one) {
+      return one.barrier && (one.segments == 0 || one.id == served_stage(set_.stage.node));
+    };
+    cluster_.world.expect(std::ranges::none_of(set_.plan.nodes, needs_gang),
+                          "a barrier stage is split");
     Account account;
     const wire::NodeT& node = planned(set_.plan.split_node);
     const Value value = compute(node, id.partition, account);
@@ -190,7 +199,9 @@ class ModelTask {
     const BlockId block = block_of(node.id, partition);
     if (!node.checkpoint.empty()) return {cluster_.oracle.exact(block)};
     const Product*& product = loaded_[block];
-    if (product == nullptr) {
+    if (product == nullptr && node.barrier) {
+      product = make_block(node, partition);
+    } else if (product == nullptr) {
       const ExecutorId holder = holder_of(node.id, partition);
       const ExecutorId asked = holder == 0 ? host_.id : holder;
       const auto fetched = fetch(asked, block);
@@ -220,7 +231,8 @@ class ModelTask {
     return &cluster_.oracle.record({.id = block_of(node.id, partition),
                                     .value = value,
                                     .digest = digest,
-                                    .inputs = std::move(account.inputs)});
+                                    .inputs = std::move(account.inputs),
+                                    .gang = account.gang});
   }
 
   const Product* make_block(const wire::NodeT& node, Partition partition) {
@@ -262,6 +274,7 @@ class ModelTask {
   Random& random_;
   ExecutorProcess& host_;
   const executor::TaskSet& set_;
+  std::uint64_t gang_;
   std::map<BlockId, const Product*> loaded_;
   Duration fetch_time_{};
   executor::Ending ending_;
@@ -270,8 +283,8 @@ class ModelTask {
 }  // namespace
 
 executor::Ending run_task(Cluster& cluster, ExecutorProcess& host, const executor::TaskSet& set,
-                          const wire::Task& task) {
-  return ModelTask{cluster, host, set}.run(task);
+                          const wire::Task& task, std::uint64_t gang) {
+  return ModelTask{cluster, host, set, gang}.run(task);
 }
 
 }  // namespace relight::simulation

@@ -39,6 +39,7 @@ void Oracle::count(const wire::AccumulatorUpdateT& update) {
 void Oracle::check_answer(const std::vector<const Product*>& results,
                           const std::map<NodeId, Standing>& nodes) {
   std::map<BlockId, Value> versions;
+  std::map<NodeId, std::uint64_t> gangs;
   std::set<std::size_t> seen;
   for (std::vector<const Product*> unseen = results; !unseen.empty();) {
     const Product& product = *unseen.back();
@@ -47,6 +48,9 @@ void Oracle::check_answer(const std::vector<const Product*>& results,
     const auto [app, node, partition] = product.id;
     world_.expect(versions.emplace(product.id, product.value).first->second == product.value,
                   "a job mixed two versions of {}:{}.{}", app, node, partition);
+    world_.expect(
+        product.gang == 0 || gangs.emplace(node, product.gang).first->second == product.gang,
+        "a job mixed the work of two gangs on {}:{}", app, node);
     if (nodes.at(node) == Standing::local_checkpoint) continue;
     world_.expect(counted_.contains(product.id), "{}:{}.{} was not counted", app, node, partition);
     for (const Product* input : product.inputs) {

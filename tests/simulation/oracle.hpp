@@ -48,6 +48,8 @@ struct Product {
   std::vector<const Product*> inputs;
   /// Of a piece, which passes them on to the task that reads it.
   std::vector<Read> reads;
+  /// Set if its value depends on what its gang agreed on.
+  std::uint64_t gang = 0;
 };
 
 /// What a node is to its program when a job ends, unless it is released or reliably checkpointed.
@@ -71,7 +73,8 @@ class Oracle {
 
   /// The results of a job must be exact, must have seen one version of each block, and must have
   /// been counted, like all the blocks that they read which are still in the lineage. Of a local
-  /// checkpoint they must have seen one version too, whatever it was computed from.
+  /// checkpoint they must have seen one version too, whatever it was computed from. What gangs
+  /// made of one node must come from one gang.
   void check_answer(const std::vector<const Product*>& results,
                     const std::map<NodeId, Standing>& nodes);
 

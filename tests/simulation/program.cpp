@@ -15,6 +15,7 @@ Program::Node& Program::add(NodeKind kind, Partition partitions, std::vector<Edg
     Node& parent = nodes_.at(edge.parent);
     ++parent.references;
     node.noisy |= parent.noisy;
+    node.behind_barrier |= parent.behind_barrier && edge.mapping != Mapping::shuffle;
   }
   // It reads only shuffles, either itself or through a chain of such nodes.
   const auto can_split = [&](const Edge& edge) {
@@ -34,6 +35,12 @@ Program::Node& Program::add(NodeKind kind, Partition partitions, std::vector<Edg
                      .cached = kind == NodeKind::data && random_.one_in(4),
                      .splittable = splittable,
                      .reads_all = !random_.one_in(4)};
+  // Every executor has two slots in these scenarios, so the cluster can always run the gang.
+  const Scenario& scenario = cluster_.scenario;
+  const bool gang_fits = partitions <= scenario.executors * (scenario.needs ? 1 : 2);
+  node.definition.barrier = scenario.barriers && gang_fits && random_.one_in(3);
+  node.behind_barrier |= node.definition.barrier;
+  if (scenario.needs && random_.one_in(6)) node.definition.needs.push_back(any_needs(random_));
   cluster_.oracle.learn(app_, node.definition);
   driver_.define(node.definition);
   return node;
@@ -61,7 +68,12 @@ void Program::add_dataset() {
   const wire::NodeT& left = any_dataset().definition;
   const wire::NodeT& right = any_dataset().definition;
   const Partition limit = 2 * cluster_.scenario.max_partitions;
-  switch (random_.below(8)) {
+  const auto operation = random_.below(8);
+  const bool rearranges = operation > 1 || (operation == 1 && left.partitions != right.partitions);
+  if (rearranges && (nodes_.at(left.id).behind_barrier || nodes_.at(right.id).behind_barrier)) {
+    return add_wide({left.id, right.id});
+  }
+  switch (operation) {
     case 0:
       return add_data(left.partitions, {{left.id}});
     case 1:

@@ -39,6 +39,8 @@ class Program {
     wire::NodeT definition;
     /// Whether it or an ancestor is unstable.
     bool noisy = false;
+    /// Whether a barrier is computed in its stage, whose partitions must then stay as they are.
+    bool behind_barrier = false;
     /// Its children, and the user's variable.
     std::uint32_t references = 1;
   };

@@ -102,13 +102,23 @@ Scenario::Scenario(Random& random)
       faults(weather == Weather::calm ? 0 : random.between(1, 10)),
       fault_distance(random.one_of({10, 40, 150})),
       task_time(random.one_of<Duration>({20us, 1ms, 10ms, 300ms})),
-      redis_lag(random.one_of<Duration>({100us, 300ms})) {
+      redis_lag(random.one_of<Duration>({100us, 300ms})),
+      barriers(random.one_in(3)),
+      needs(random.one_in(4)) {
   executor.self.disk_budget = tight_disk ? 25 * MiB : 1000 * GiB;
   if (!default_caps) {
     dispatcher.max_failures = 20;
     planner.max_consecutive_attempts = 50;
   }
   choose_awkward_settings(*this, random);
+}
+
+wire::NeedsT any_needs(Random& random) {
+  wire::NeedsT needs{.cpus = random.one_of({0U, 1U, 2U}),
+                     .memory = random.one_of({0U, 0U, 1U, 4U, 99U}) * GiB};
+  if (random.one_in(2))
+    needs.resources.push_back({.name = "gpu", .amount = random.one_of({0.5, 1.0})});
+  return needs;
 }
 
 void Cluster::start_planner() {
@@ -162,6 +172,7 @@ Summary simulate(std::uint64_t seed, bool tell_story) {
           cluster.jobs_out_of_retries,
           cluster.local_checkpoints_lost,
           cluster.partitions_from_pieces,
+          cluster.barriers_passed,
           world.random.next()};
 }
 

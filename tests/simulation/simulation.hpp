@@ -11,6 +11,7 @@ struct Summary {
   std::uint64_t jobs_out_of_retries = 0;
   std::uint64_t local_checkpoints_lost = 0;
   std::uint64_t partitions_from_pieces = 0;
+  std::uint64_t barriers_passed = 0;
   /// A last random number, which differs if anything before it did.
   std::uint64_t last_draw = 0;
 

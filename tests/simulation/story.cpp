@@ -33,7 +33,8 @@ struct Words {
     RELIGHT_TELL(tasks); RELIGHT_TELL(running); RELIGHT_TELL(outcomes); RELIGHT_TELL(blocks);
     RELIGHT_TELL(failed); RELIGHT_TELL_SHORT(digest); RELIGHT_TELL(stored); RELIGHT_TELL(reads);
     RELIGHT_TELL(result); RELIGHT_TELL(results); RELIGHT_TELL(fetch_failure); RELIGHT_TELL(block);
-    RELIGHT_TELL(holder); RELIGHT_TELL(pinned);
+    RELIGHT_TELL(holder); RELIGHT_TELL(pinned); RELIGHT_TELL(barrier); RELIGHT_TELL(grant);
+    RELIGHT_TELL(slots); RELIGHT_TELL_SHORT(gang); RELIGHT_TELL(round); RELIGHT_TELL(last);
     RELIGHT_TELL(error); RELIGHT_TELL(reason); RELIGHT_TELL(notice);
     // clang-format on
 #undef RELIGHT_TELL

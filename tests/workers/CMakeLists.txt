@@ -11,3 +11,6 @@ target_compile_options(relight-test-constructors PRIVATE -O0)
 
 relight_program(relight-test-skew skew.cpp LINK relight::relight)
 target_compile_options(relight-test-skew PRIVATE -O0)
+
+relight_program(relight-test-sharing sharing.cpp LINK relight::relight)
+target_compile_options(relight-test-sharing PRIVATE -O0)

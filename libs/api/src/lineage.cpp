@@ -157,6 +157,10 @@ LineagePtr coalesce(const LineagePtr& parent, Call call, std::int64_t partitions
 
 LineagePtr store(const LineagePtr& dataset, Call call, Step::Thunk run_stored, Storage storage,
                  std::string name) {
+  if (dataset->node->barrier()) {
+    throw Error(describe(call) +
+                " would take the barrier from the operations after it; call it before barrier()");
+  }
   LineagePtr stored = dataset;
   if (!dataset->storable || (!name.empty() && dataset->node->checkpoint_wanted())) {
     NodeBuilder builder = reading_all(narrow(*dataset, call, Keys::kept));

@@ -22,7 +22,7 @@ LocalNodes local_nodes(const Action& action) {
     const client::NodePtr node = std::move(pending.back());
     pending.pop_back();
     if (node->spec().kind == NodeKind::shuffle || node->cached() || node->checkpoint_wanted() ||
-        nodes.size() == max_nodes) {
+        node->has_needs() || nodes.size() == max_nodes) {
       return {};
     }
     if (!nodes.emplace(node->id(), node).second) continue;

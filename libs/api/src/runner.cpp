@@ -4,6 +4,7 @@
 
 #include "debugger.hpp"
 #include "relight/api/keyed.hpp"
+#include "relight/api/ops/scheduling.hpp"
 #include "relight/api/shared.hpp"
 #include "relight/core/error.hpp"
 #include "relight/core/units.hpp"
@@ -129,6 +130,14 @@ TaskContext this_task() {
   worker::Task* const task = detail::thread_state.task;
   if (task == nullptr) throw Error("this_task() was called outside a task");
   return TaskContext(*task);
+}
+
+BarrierTaskContext this_barrier_task() {
+  worker::Task* const task = detail::thread_state.task;
+  if (task == nullptr || task->grant().gang.empty()) {
+    throw FatalError("this_barrier_task() was called outside a barrier stage; see barrier()");
+  }
+  return BarrierTaskContext(*task);
 }
 
 }  // namespace relight

@@ -11,6 +11,7 @@
 #include "relight/core/error.hpp"
 #include "relight/core/flags.hpp"
 #include "relight/core/machine.hpp"
+#include "relight/core/named_resources.hpp"
 #include "relight/supervisor/cluster_options.hpp"
 #include "relight/supervisor/launch.hpp"
 
@@ -48,7 +49,10 @@ std::string find_supervisor(const Settings& settings) {
 
 EmbeddedCluster::EmbeddedCluster(const Settings& settings)
     : slots_(settings.slots != 0 ? settings.slots : usable_cores()), owner_(getpid()) {
-  const supervisor::ClusterOptions options{.slots = slots_, .slot_memory = settings.slot_memory};
+  const supervisor::ClusterOptions options{.slots = slots_,
+                                           .slot_memory = settings.slot_memory,
+                                           .resources = settings.offered_resources};
+  parse_named_resources(options.resources);  // A mistake is then reported here, by name.
   Command command{.arguments = options.arguments(), .environment = current_environment()};
   command.arguments.insert(command.arguments.begin(), {find_supervisor(settings), "--embedded"});
   if (variable("log-level")) command.descriptors = {-1, -1, STDERR_FILENO};

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <iterator>
+#include <set>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "lineage_node.hpp"
+#include "task_resources.hpp"
 
 namespace relight::client {
 namespace {
@@ -17,13 +19,18 @@ constexpr auto quiet_period = std::chrono::milliseconds{500};
 
 std::string encode_policy(const JobOptions& options) {
   const auto deadline = std::chrono::ceil<std::chrono::milliseconds>(options.task_deadline);
-  return wire::encode_table(
-      wire::PolicyT{.pool = options.pool,
-                    .pool_weight = options.pool_weight,
-                    .pool_min_share = options.pool_min_share,
-                    .max_failures = options.max_failures,
-                    .speculate = options.speculation,
-                    .task_deadline_ms = static_cast<std::uint64_t>(deadline.count())});
+  wire::PolicyT policy{.pool = options.pool,
+                       .pool_weight = options.pool_weight,
+                       .pool_min_share = options.pool_min_share,
+                       .max_failures = options.max_failures,
+                       .speculate = options.speculation,
+                       .task_deadline_ms = static_cast<std::uint64_t>(deadline.count()),
+                       .max_cores = options.max_cores};
+  wire::NeedsT needs = needs_from(options.resources);
+  if (needs.cpus > 1 || needs.memory != 0 || !needs.resources.empty()) {
+    policy.needs.push_back(std::move(needs));
+  }
+  return wire::encode_table(policy);
 }
 
 void check_partitions(std::vector<Partition> partitions, const NodeSpec& result) {
@@ -165,15 +172,42 @@ class Jobs::Waiter final : public Job {
       progress = driver->job(id()).progress;
       if (driver->is_connected()) {
         last_connected_ = now;
-        // Without a progress bar, a notice is printed only if the cluster has no executor.
-        const bool stuck = driver->cluster() && driver->cluster()->executors == 0;
+        // Without a progress bar, a notice is printed only if the cluster cannot run the job.
+        const bool stuck = (driver->cluster() && driver->cluster()->executors == 0) ||
+                           (progress && progress->unmet_stage != 0);
         if (progress && (stuck || jobs_->terminal_.has_bar())) notice = progress->notice;
       } else if (now - last_connected_ > quiet_period) {
         notice = "waiting for the planner at " + jobs_->connection_->options().planner;
       }
     }
+    if (progress && waited_in_vain(*progress, now)) return give_up(progress->notice);
     jobs_->terminal_.notice(number_, notice);
     if (progress) jobs_->terminal_.draw(number_, *progress, now - started_);
+  }
+
+  /// Whether a stage has waited long enough for executors that can run it. One that has had them
+  /// waits for their return without a limit, as it does when all executors are gone.
+  bool waited_in_vain(const wire::JobProgressT& progress, Time now) {
+    if (progress.notice.empty()) {
+      for (const wire::StageProgressT& stage : progress.running_stages) met_.insert(stage.node);
+    }
+    if (progress.unmet_stage == 0 || met_.contains(progress.unmet_stage)) {
+      unmet_since_.reset();
+      return false;
+    }
+    if (!unmet_since_) unmet_since_ = now;
+    return now - *unmet_since_ >= jobs_->resource_wait_;
+  }
+
+  void give_up(const std::string& notice) {
+    std::string error = fmt::format("job {} failed: {}", number_, notice);
+    if (jobs_->resource_wait_ > Duration::zero()) {
+      error += fmt::format(". It waited {} for executors to join (RELIGHT_RESOURCE_WAIT)",
+                           format_duration(jobs_->resource_wait_));
+    }
+    auto driver = lock();
+    driver->stop_job(id(), wire::JobState::failed, std::move(error));
+    driver.announce();
   }
 
   const std::shared_ptr<Jobs> jobs_;
@@ -183,10 +217,13 @@ class Jobs::Waiter final : public Job {
   const Time started_ = Clock::now();
   Time next_tick_ = started_ + tick_period;
   Time last_connected_ = started_;
+  std::set<NodeId> met_;
+  std::optional<Time> unmet_since_;
 };
 
 std::shared_ptr<Job> Jobs::submit(JobSpec spec, Driver::ResultLimit limit) {
   if (spec.partitions) check_partitions(*spec.partitions, spec.result->spec());
+  check_memory(spec.options.resources.memory);
   wire::SubmitJobT request{.node = spec.result->id(),
                            .description = spec.options.description,
                            .group = spec.options.group,
@@ -202,6 +239,20 @@ std::shared_ptr<Job> Jobs::submit(JobSpec spec, Driver::ResultLimit limit) {
     driver->submit(std::move(request), std::move(limit));
   }
   return std::make_shared<Waiter>(shared_from_this(), std::move(spec), number);
+}
+
+void Jobs::check_memory(std::uint64_t asked) {
+  if (asked <= memory_reported_) return;
+  const auto cluster = connection_->lock()->cluster();
+  if (cluster && cluster->executors > 0 && asked > cluster->max_task_memory) {
+    report_capped_memory(asked, cluster->max_task_memory);
+  }
+}
+
+void Jobs::report_capped_memory(std::uint64_t asked, std::uint64_t most) {
+  memory_reported_ = asked;
+  terminal_.say(fmt::format("tasks ask for {} of memory, which no executor has; it is capped at {}",
+                            format_bytes(asked), format_bytes(most)));
 }
 
 void Jobs::cancel(const std::function<bool(const wire::SubmitJobT&)>& wanted) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -17,8 +18,11 @@ namespace relight::client {
 /// that waits for a job does it: printing, merging accumulators and cutting local checkpoints.
 class Jobs : public std::enable_shared_from_this<Jobs> {
  public:
-  Jobs(std::shared_ptr<Connection> connection, Console console, bool want_bar)
-      : connection_(std::move(connection)), terminal_(std::move(console), want_bar) {}
+  Jobs(std::shared_ptr<Connection> connection, Console console, bool want_bar,
+       Duration resource_wait)
+      : connection_(std::move(connection)),
+        terminal_(std::move(console), want_bar),
+        resource_wait_(resource_wait) {}
 
   std::shared_ptr<Job> submit(JobSpec spec, Driver::ResultLimit limit);
   /// Cancels the running jobs that `wanted` picks.
@@ -28,6 +32,10 @@ class Jobs : public std::enable_shared_from_this<Jobs> {
   void cut_when_cached(const NodePtr& node);
   /// Prints the task output that no waiting thread has printed.
   void print_output();
+
+  /// Tells the user if no executor has the memory that tasks ask for, once for each larger amount.
+  void check_memory(std::uint64_t asked);
+  void report_capped_memory(std::uint64_t asked, std::uint64_t most);
 
   Accumulators& accumulators() { return accumulators_; }
 
@@ -39,6 +47,8 @@ class Jobs : public std::enable_shared_from_this<Jobs> {
   std::shared_ptr<Connection> connection_;
   Terminal terminal_;
   Accumulators accumulators_;
+  const Duration resource_wait_;
+  std::atomic<std::uint64_t> memory_reported_ = 0;
   /// Guarded by the connection's lock.
   std::uint32_t next_number_ = 0;
 

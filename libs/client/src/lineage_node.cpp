@@ -63,6 +63,16 @@ std::vector<Parent> LineageNode::parents() const {
   return spec_.parents;
 }
 
+bool LineageNode::has_needs() const {
+  const auto lock = connection_->lock();
+  return barrier_ || !needs_.empty();
+}
+
+bool LineageNode::barrier() const {
+  const auto lock = connection_->lock();
+  return barrier_;
+}
+
 bool LineageNode::cached() const {
   const auto lock = connection_->lock();
   return cached_;
@@ -109,7 +119,9 @@ wire::NodeT LineageNode::definition() const {
                    .builtin = builtin_,
                    .pinned = cached_ && wanted_ == Wanted::local,
                    .splittable = spec_.splittable,
-                   .reads_all = spec_.reads_all};
+                   .reads_all = spec_.reads_all,
+                   .barrier = barrier_,
+                   .needs = needs_};
   if (const auto* blob = std::get_if<BlobPtr>(&code_)) {
     node.code_blob = (*blob)->id();
   } else {
@@ -132,6 +144,18 @@ void LineageNode::replace_code(Code code) {
   if (std::holds_alternative<BlobPtr>(code_)) replaced_code_.push_back(std::move(code_));
   if (driver->running_jobs().empty()) replaced_code_.clear();
   code_ = std::move(code);
+  if (defined_) driver->define(definition());
+}
+
+void LineageNode::set_barrier() {
+  const auto driver = connection_->lock();
+  barrier_ = true;
+  if (defined_) driver->define(definition());
+}
+
+void LineageNode::set_needs(wire::NeedsT needs) {
+  const auto driver = connection_->lock();
+  needs_ = {std::move(needs)};
   if (defined_) driver->define(definition());
 }
 

@@ -36,6 +36,8 @@ class LineageNode final : public Node {
   NodeId id() const override { return id_; }
   const NodeSpec& spec() const override { return spec_; }
   std::vector<Parent> parents() const override;
+  bool has_needs() const override;
+  bool barrier() const override;
   bool cached() const override;
   bool checkpoint_wanted() const override;
   bool checkpointed() const override;
@@ -52,6 +54,8 @@ class LineageNode final : public Node {
   void update_fingerprint(std::string_view code);
   /// Tasks that are planned from now on get `code`. The fingerprint stays.
   void replace_code(Code code);
+  void set_barrier();
+  void set_needs(wire::NeedsT needs);
   void set_cached(bool cached);
   void want_checkpoint(std::string name);
   void want_local_checkpoint();
@@ -75,6 +79,9 @@ class LineageNode final : public Node {
   /// Earlier revisions of the code, which stages that are under way may still fetch.
   std::vector<Code> replaced_code_;
   bool defined_ = false;
+  bool barrier_ = false;
+  /// At most one.
+  std::vector<wire::NeedsT> needs_;
   bool cached_ = false;
   bool cut_ = false;
   Wanted wanted_ = Wanted::none;

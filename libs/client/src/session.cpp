@@ -11,9 +11,11 @@
 #include "jobs.hpp"
 #include "node_factory.hpp"
 #include "relight/core/hash.hpp"
+#include "relight/core/machine.hpp"
 #include "relight/engine/buffer.hpp"
 #include "relight/io/file_system.hpp"
 #include "relight/io/s3_settings.hpp"
+#include "task_resources.hpp"
 
 namespace relight::client {
 namespace {
@@ -53,10 +55,18 @@ class ClusterSession final : public Session {
   ClusterSession(Settings settings, const Program& program, Console console)
       : settings_(std::move(settings)) {
     if (settings_.app_name.empty()) settings_.app_name = program_invocation_short_name;
+    if (settings_.user.empty()) settings_.user = current_user();
+    const std::uint64_t memory_asked = settings_.job.resources.memory;
     program_ = describe_program(program, *blobs_, downloads_);
     Connection::Options options{.planner = settings_.planner,
                                 .reconnect_timeout = settings_.reconnect_timeout};
     if (options.planner.empty()) {
+      // Its slots are sized by the request, and no other executor will ever join.
+      if (memory_asked != 0 && settings_.slot_memory > usable_memory()) {
+        settings_.slot_memory = usable_memory();
+        settings_.job.resources.memory = std::min(memory_asked, settings_.slot_memory);
+      }
+      settings_.resource_wait = {};
       embedded_.emplace(settings_);
       embedded_slots_ = embedded_->slots();
       options.planner = embedded_->planner_address();
@@ -64,12 +74,18 @@ class ClusterSession final : public Session {
     } else {
       options.network.key = bus::ClusterKey::from_file(settings_.key_file);
     }
-    connection_ = std::make_shared<Connection>(
-        wire::OpenAppT{.app = app_, .name = settings_.app_name, .program = encode_program()},
-        std::move(options), blobs_);
+    connection_ = std::make_shared<Connection>(wire::OpenAppT{.app = app_,
+                                                              .name = settings_.app_name,
+                                                              .program = encode_program(),
+                                                              .user = settings_.user},
+                                               std::move(options), blobs_);
     connection_->await_planner(embedded_ ? embedded_patience : settings_.connect_timeout);
     nodes_.emplace(connection_, blobs_);
-    jobs_ = std::make_shared<Jobs>(connection_, std::move(console), settings_.progress);
+    jobs_ = std::make_shared<Jobs>(connection_, std::move(console), settings_.progress,
+                                   settings_.resource_wait);
+    if (memory_asked > settings_.job.resources.memory) {
+      jobs_->report_capped_memory(memory_asked, settings_.job.resources.memory);
+    }
     checkpoints_.emplace(
         Checkpoints::Application{app_, program_fingerprint(program_), embedded_.has_value(),
                                  settings_, connection_->options(), *blobs_, *nodes_, *jobs_});
@@ -89,8 +105,10 @@ class ClusterSession final : public Session {
 
   std::uint32_t default_parallelism() const override {
     if (settings_.default_parallelism != 0) return settings_.default_parallelism;
-    if (embedded_slots_ != 0) return std::max(embedded_slots_, 2U);
-    return std::max(connection_->lock()->cluster()->slots, 2U);
+    std::uint32_t slots = embedded_slots_;
+    if (slots == 0) slots = connection_->lock()->cluster()->slots;
+    if (settings_.job.max_cores != 0) slots = std::min(slots, settings_.job.max_cores);
+    return std::max(slots, 2U);
   }
 
   BlobPtr share(std::string bytes) override { return blobs_->add(std::move(bytes)); }
@@ -107,6 +125,11 @@ class ClusterSession final : public Session {
   }
   void set_preamble(const NodePtr& node, std::string_view preamble) override {
     nodes_->set_preamble(node, preamble);
+  }
+  void set_barrier(const NodePtr& node) override { lineage_node(node).set_barrier(); }
+  void set_resources(const NodePtr& node, const TaskResources& resources) override {
+    lineage_node(node).set_needs(needs_from(resources));
+    jobs_->check_memory(resources.memory);
   }
   void set_cached(const NodePtr& node, bool cached) override {
     lineage_node(node).set_cached(cached);

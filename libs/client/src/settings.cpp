@@ -1,6 +1,11 @@
 #include "relight/client/settings.hpp"
 
+#include <array>
+#include <cstdlib>
+
 #include <boost/algorithm/string/predicate.hpp>
+#include <pwd.h>
+#include <unistd.h>
 
 #include "relight/client/spark_settings.hpp"
 #include "relight/core/error.hpp"
@@ -22,6 +27,17 @@ bool is_file_setting_on(const client::SparkConf& conf, const std::string& option
 }
 
 }  // namespace
+
+std::string current_user() {
+  for (const char* name : {"RELIGHT_USER", "SPARK_USER"}) {
+    if (const char* chosen = std::getenv(name); chosen != nullptr && *chosen != 0) return chosen;
+  }
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 4096> texts{};
+  getpwuid_r(geteuid(), &entry, texts.data(), texts.size(), &found);
+  return found != nullptr ? found->pw_name : std::to_string(geteuid());
+}
 
 Settings Settings::from_variables() {
   Settings settings;
@@ -45,6 +61,11 @@ Settings Settings::from_variables() {
   flags.number("max-failures", settings.job.max_failures, "");
   flags.toggle("speculation", settings.job.speculation, "");
   flags.duration("task-deadline", settings.job.task_deadline, "");
+  flags.number("max-cores", settings.job.max_cores, "");
+  flags.number("task-cpus", settings.job.resources.cpus, "");
+  flags.bytes("task-memory", settings.job.resources.memory, "");
+  flags.duration("resource-wait", settings.resource_wait, "");
+  flags.text("resources", settings.offered_resources, "");
   flags.parse_variables();
   return settings;
 }
@@ -67,6 +88,7 @@ Settings Settings::from_environment() {
   settings.s3 = client::s3_settings_from(conf);
   settings.ignore_missing_files = is_file_setting_on(conf, "ignoreMissingFiles");
   settings.ignore_corrupt_files = is_file_setting_on(conf, "ignoreCorruptFiles");
+  client::apply_resource_settings(conf, settings);
   return settings;
 }
 

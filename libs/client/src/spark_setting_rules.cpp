@@ -16,6 +16,13 @@ constexpr std::array spark_setting_rules{
                 "spark.checkpoint.dir spark.log.level spark.ui.showConsoleProgress "
                 "spark.driver.extraLibraryPath spark.relight.verbose spark.relight.compile "
                 "spark.python.profile spark.python.profile.dump"},
+    // Cores, memory and named resources.
+    SettingRule{
+        SettingClass::honoured,
+        "spark.cores.max spark.task.cpus spark.executor.cores spark.executor.pyspark.memory "
+        "spark.task.resource.*.amount spark.executor.resource.*.amount "
+        "spark.worker.resource.*.amount spark.driver.resource.*.amount "
+        "spark.*.resource.*.discoveryScript"},
     // Reading and saving.
     SettingRule{SettingClass::honoured,
                 "spark.files.ignoreCorruptFiles spark.files.ignoreMissingFiles "

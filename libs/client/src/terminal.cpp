@@ -78,6 +78,12 @@ void Terminal::notice(std::uint32_t job, const std::string& text) {
   console_.write(fmt::format("relight: job {}: {}\n", job, text), true);
 }
 
+void Terminal::say(const std::string& text) {
+  const std::scoped_lock lock{mutex_};
+  show_bar({});
+  console_.write(fmt::format("relight: {}\n", text), true);
+}
+
 void Terminal::draw(std::uint32_t job, const wire::JobProgressT& progress, Duration elapsed) {
   const std::scoped_lock lock{mutex_};
   if (!has_bar_ || bar_job_.value_or(job) != job) return;

@@ -23,6 +23,8 @@ class Terminal {
 
   /// Says why a job is held up, unless that is what was said of it last.
   void notice(std::uint32_t job, const std::string& text);
+  /// A notice about the whole application.
+  void say(const std::string& text);
   /// The bar shows one job at a time: the first to ask, until it is done.
   void draw(std::uint32_t job, const wire::JobProgressT& progress, Duration elapsed);
   void done(std::uint32_t job);

@@ -15,7 +15,7 @@ SPARK_VERSION = "4.1.2"
 _SAME_NAME = (
     "accumulators broadcast conf context errors files profiler rdd resultiterable serializers sql "
     "sql.column sql.conf sql.dataframe sql.functions sql.types statcounter status storagelevel "
-    "taskcontext util"
+    "resource taskcontext util"
 )
 _COUNTERPARTS = {
     "findspark": "relight.findspark",
@@ -23,6 +23,9 @@ _COUNTERPARTS = {
     "pyspark.cloudpickle": "cloudpickle",
     "pyspark.errors.exceptions.base": "relight.errors",
     "pyspark.errors.exceptions.captured": "relight.errors",
+    "pyspark.resource.information": "relight.resource",
+    "pyspark.resource.profile": "relight.resource",
+    "pyspark.resource.requests": "relight.resource",
     "pyspark.sql.context": "relight.sql",
     "pyspark.sql.readwriter": "relight.sql",
     "pyspark.sql.session": "relight.sql",

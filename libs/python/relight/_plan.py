@@ -11,6 +11,7 @@ from relight import _native
 from relight._native import Mapping, NodeKind
 from relight._types import Call
 from relight._user_functions import Lineage, NodeFunctions, UserFunction, lineage_of
+from relight.resource import ResourceProfile, request_of
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 
@@ -109,6 +110,8 @@ class Node:
         #: It reads only shuffles and runs no function of the user's, so a child may be splittable.
         self.takes_turns = takes_turns
         self._splittable = splittable
+        self.barrier = False
+        self.profiles: list[ResourceProfile] = []
         self._parents = parents
         self._read = read
         self._pipeline = pipeline
@@ -143,11 +146,14 @@ class Node:
         parents = [(node.handle, mapping, argument) for node, mapping, argument in self._parents]
         shape = self._kind, self.partitions, self._segments, parents
         reads_all = not (self._read or self._pipeline)
-        self.handle = session.add(
-            *shape, *code, self._blobs, *self.site, self._splittable, reads_all
-        )
+        handle = session.add(*shape, *code, self._blobs, *self.site, self._splittable, reads_all)
+        if self.profiles:
+            session.set_resources(handle, *request_of(self.profiles))
+        if self.barrier:
+            session.set_barrier(handle)
+        self.handle = handle
         if self._functions:
-            self._functions.node = self.handle.id
+            self._functions.node = handle.id
         if self.cached:
             session.set_cached(self.handle, True)
         # The session owns these now, so that a checkpoint frees them when it cuts the lineage.

@@ -27,10 +27,6 @@ def parse_switch(text: str) -> bool:
     return text.lower() == "true"
 
 
-def _mebibytes_by_default(text: str) -> int:
-    return _native.parse_bytes(text + "m" if text.isdigit() else text)
-
-
 def _zero_for_no_limit(text: str) -> int:
     return _native.parse_bytes(text) or 2**63
 
@@ -46,7 +42,6 @@ _COUNTERPARTS: dict[str, tuple[str, Callable[[str], object]]] = {
     "spark.checkpoint.dir": ("checkpoint_dir", str),
     "spark.default.parallelism": ("default_parallelism", _positive),
     "spark.driver.maxResultSize": ("max_result_size", _zero_for_no_limit),
-    "spark.executor.memory": ("slot_memory", _mebibytes_by_default),
     "spark.speculation": ("speculation", parse_switch),
     "spark.task.maxFailures": ("max_failures", _positive),
     "spark.ui.showConsoleProgress": ("progress", parse_switch),
@@ -153,6 +148,11 @@ def settings_from(conf: SparkConf) -> _native.Settings:
         _choose_cluster(master, settings)
     else:
         conf.setMaster(_SCHEME + settings.planner if settings.planner else "local[*]")
+    encoded = {os.fsencode(key): os.fsencode(value) for key, value in conf.getAll()}
+    try:
+        settings.set_resources(encoded)
+    except Error as error:
+        raise ValueError(str(error)) from None
     for key, (field, parse) in _COUNTERPARTS.items():
         if conf.contains(key):
             setattr(settings, field, value_of(conf, key, parse))

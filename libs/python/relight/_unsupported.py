@@ -8,8 +8,8 @@ from relight.errors import NotSupportedError
 def refuse(call: str) -> NoReturn:
     raise NotSupportedError(
         f"{call} is not supported: Relight runs PySpark's RDD API, without a SQL engine, MLlib, "
-        "streaming, Hadoop formats other than text, or barrier mode. For a DataFrame, go on with "
-        ".rdd or mapInArrow"
+        "streaming or Hadoop formats other than text. For a DataFrame, go on with .rdd or "
+        "mapInArrow"
     )
 
 
@@ -37,8 +37,3 @@ class RefusesTheRest:
         if name.startswith("_"):
             raise AttributeError(name)
         refuse(f"{type(self).__name__}.{name}")
-
-
-BarrierTaskContext = stand_in("BarrierTaskContext")
-BarrierTaskInfo = stand_in("BarrierTaskInfo")
-RDDBarrier = stand_in("RDDBarrier")

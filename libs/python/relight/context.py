@@ -211,9 +211,7 @@ class SparkContext:
         return SparkConf(loadDefaults=False).setAll(self._conf.getAll())
 
     def sparkUser(self) -> str:
-        import getpass
-
-        return os.environ.get("SPARK_USER") or getpass.getuser()
+        return _native.current_user()
 
     def setLogLevel(self, logLevel: str) -> None:
         self._log4j.set_level("", logLevel)

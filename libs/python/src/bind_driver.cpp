@@ -202,10 +202,13 @@ void bind_settings(py::module_& module) {
            [](Settings& self, const client::SparkConf& conf) {
              self.s3 = client::s3_settings_from(conf);
            })
+      .def("set_resources",
+           [](Settings& self, const client::SparkConf& conf) {
+             client::apply_resource_settings(conf, self);
+           })
       .def_readwrite("app_name", &Settings::app_name)
       .def_readwrite("planner", &Settings::planner)
       .def_readwrite("slots", &Settings::slots)
-      .def_readwrite("slot_memory", &Settings::slot_memory)
       .def_readwrite("program_directories", &Settings::program_directories)
       .def_readwrite("default_parallelism", &Settings::default_parallelism)
       .def_readwrite("max_result_size", &Settings::max_result_size)
@@ -215,6 +218,7 @@ void bind_settings(py::module_& module) {
   bind_job_option<&JobOptions::speculation, bool>(settings, "speculation");
 
   module.def("parse_bytes", &parse_bytes);
+  module.def("current_user", [] { return new_text(current_user()); });
   module.def("usable_cores", [] { return usable_cores(); });
   module.def("set_log_level",
              [](std::string_view level) { log::configure("driver", level, "text"); });
@@ -321,6 +325,16 @@ void bind_driver(py::module_& module) {
       .def("nodes", &PythonSession::nodes)
       .def("revise", [](Self self, const NodePtr& node, std::string_view preamble,
                         std::string_view code) { self->revise(node, preamble, code); })
+      .def("set_barrier", [](Self self, const NodePtr& node) { self->set_barrier(node); })
+      .def(
+          "set_resources",
+          [](Self self, const NodePtr& node, std::uint32_t cpus, std::uint64_t executor_memory,
+             std::uint32_t executor_cores, std::map<std::string, double> amounts) {
+            const std::uint32_t each = cpus != 0 ? cpus : self->settings().job.resources.cpus;
+            const auto memory = client::memory_per_task(executor_memory, executor_cores, each);
+            self->set_resources(node, {cpus, memory, std::move(amounts)});
+          },
+          WithoutGil())
       .def("set_cached",
            [](Self self, const NodePtr& node, bool on) { self->set_cached(node, on); })
       .def(

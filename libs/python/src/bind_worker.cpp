@@ -209,6 +209,16 @@ TaskClass bind_worker(py::module_& module) {
       .def("start_own_turn", &start_own_turn)
       .def("write_turn", &write_turn)
       .def("read_pieces", &read_pieces)
+      .def("grant",
+           [](Self self) {
+             worker::Grant grant = self.get().grant();
+             return std::tuple(grant.cpus, std::move(grant.resources), std::move(grant.gang));
+           })
+      // Other threads go on meanwhile, such as one that serves the peers of this task.
+      .def(
+          "all_gather",
+          [](Self self, std::string message) { return self.get().all_gather(std::move(message)); },
+          py::call_guard<py::gil_scoped_release>())
       .def("edges", &edges_of)
       .def("read", &read_stored)
       .def("blob", &read_blob)

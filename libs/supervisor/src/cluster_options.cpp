@@ -11,6 +11,8 @@ void ClusterOptions::add_executor_flags(Flags& flags) {
                4096);
   flags.bytes("slot-memory", slot_memory,
               "Memory for each task; 0 divides the machine's among the slots");
+  flags.text("resources", resources,
+             "Devices that tasks may ask for, as in 'gpu=0,1'; the executors divide them");
   flags.text("listen", listen, "The name or IP address of this machine to listen on");
   flags.text("advertise", advertise, "The host at which others reach it, if that differs");
 }
@@ -25,6 +27,8 @@ std::vector<std::string> ClusterOptions::arguments() const {
   return {fmt::format("--executors={}", executors),
           fmt::format("--slots={}", slots),
           fmt::format("--slot-memory={}", slot_memory),
+          "--resources",
+          resources,
           fmt::format("--standbys={}", standbys),
           fmt::format("--port={}", port),
           fmt::format("--http-port={}", http_port),

@@ -140,6 +140,8 @@ wire::FinishedT Attempt::run() {
     } else {
       shuffle_written_bytes_ = make_block(stage_.stage().last(), partition()).info.bytes;
     }
+    // No task of a gang succeeds before all have done their work.
+    if (executor_.grant().gang != 0) executor_.pass_barrier({}, /*last=*/true);
     status = TaskStatus::succeeded;
   } catch (const FatalError& fatal) {
     status = TaskStatus::fatal;
@@ -163,6 +165,15 @@ wire::FinishedT Attempt::run() {
       to_micros(started),  to_micros(Clock::now() - start), input_bytes,
       shuffle_read_bytes_, shuffle_written_bytes_,          spilled_bytes};
   return finished;
+}
+
+Grant Attempt::grant() const {
+  const wire::GrantT& given = executor_.grant();
+  Grant grant{.cpus = given.cpus, .gang = given.gang_addresses};
+  for (const wire::ResourceT& resource : given.resources) {
+    grant.resources[resource.name] = resource.addresses;
+  }
+  return grant;
 }
 
 wire::FinishedT Attempt::conclude(TaskStatus status, std::string error) {
@@ -365,8 +376,10 @@ std::unique_ptr<Input> Attempt::load(const Node& node, Partition partition) {
   }
   const bool computable =
       !planned.cut && (!node.edges.empty() || stage_.holder(node.id, partition) == 0);
-  const auto cached = reading_input(
-      [&] { return stage_.read_ahead().cached(node.id, partition, computable, tasks_); });
+  // The rest of a gang may lack their partitions, and would wait for this task at a barrier.
+  const auto cached = planned.barrier ? nullptr : reading_input([&] {
+    return stage_.read_ahead().cached(node.id, partition, computable, tasks_);
+  });
   if (!cached) {
     MadeBlock& block = make_block(node, partition);
     made_by_id_.emplace(key, &block);

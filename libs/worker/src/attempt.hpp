@@ -88,6 +88,10 @@ class Attempt final : public Task {
   std::shared_ptr<Input> read_pieces(const Node& node) override;
   std::string_view blob(const BlobId& id) override { return executor_.blob(id); }
   std::string blob_path(const BlobId& id) const override { return executor_.blob_path(id); }
+  Grant grant() const override;
+  std::vector<std::string> all_gather(std::string message) override {
+    return executor_.pass_barrier(std::move(message), /*last=*/false);
+  }
   std::uint64_t memory_budget() const override { return executor_.settings().memory_budget; }
   std::uint64_t memory_limit() const override { return executor_.settings().memory_limit; }
   const std::string& scratch_directory() const override {

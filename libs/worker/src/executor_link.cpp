@@ -82,7 +82,23 @@ ExecutorLink::ExecutorLink()
 std::optional<wire::RunTasksT> ExecutorLink::next_batch() {
   if (posted_since_ring_) ring();
   release_unused_blobs();
-  return await<wire::RunTasksT>(tasks_);
+  std::optional<wire::RunTasksT> batch = await<wire::RunTasksT>(tasks_);
+  grant_ = batch && !batch->grant.empty() ? std::move(batch->grant.front()) : wire::GrantT{};
+  barriers_passed_ = 0;
+  return batch;
+}
+
+std::vector<std::string> ExecutorLink::pass_barrier(std::string message, bool last) {
+  const std::size_t tasks = grant_.gang_addresses.size();
+  if (message.size() > max_barrier_message(tasks)) {
+    throw FatalError("a message of " + format_bytes(message.size()) +
+                     " is too long to gather: with " + std::to_string(tasks) +
+                     " tasks the limit is " + format_bytes(max_barrier_message(tasks)));
+  }
+  std::fflush(stdout);
+  wire::BarrierReachedT arrival{
+      .round = barriers_passed_++, .message = std::move(message), .last = last};
+  return ask<wire::BarrierPassedT>(tasks_, std::move(arrival)).messages;
 }
 
 void ExecutorLink::ring() {

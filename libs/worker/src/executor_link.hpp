@@ -26,6 +26,10 @@ class ExecutorLink final : public DiskLedger {
 
   /// Nothing once the executor has let go.
   std::optional<wire::RunTasksT> next_batch();
+  /// Of the tasks of that batch.
+  const wire::GrantT& grant() const { return grant_; }
+  /// Waits for the rest of the task's gang, and returns their messages. See wire::BarrierReached.
+  std::vector<std::string> pass_barrier(std::string message, bool last);
   /// Hands over what the task printed, and then its outcome. Ends the task's use of blobs.
   void report(wire::FinishedT finished);
 
@@ -60,6 +64,8 @@ class ExecutorLink final : public DiskLedger {
   Mailbox mailbox_;
   MappedFile inbox_;
   wire::SetUpWorkerT settings_;
+  wire::GrantT grant_;
+  std::uint32_t barriers_passed_ = 0;
   bool posted_since_ring_ = false;
   std::uint64_t last_fetch_ = 0;
   std::map<BlobId, Blob> blobs_;

@@ -36,10 +36,8 @@ bool is_secret(std::string_view variable) {
 /// The defaults, overlaid with the executor's variables less its secrets, then the application's.
 std::vector<std::string> worker_environment(const wire::ProgramT& program,
                                             const std::string& folder) {
-  // A slot is one core, so OpenMP and BLAS must not start a thread for every core in each worker.
-  std::vector<std::string> variables{"OMP_NUM_THREADS=1"};
   // A heap on huge pages grows several times faster.
-  variables.emplace_back("GLIBC_TUNABLES=glibc.malloc.hugetlb=1");
+  std::vector<std::string> variables{"GLIBC_TUNABLES=glibc.malloc.hugetlb=1"};
   for (const std::string& inherited : current_environment()) {
     if (!is_secret(inherited)) overlay_variable(variables, inherited);
   }
@@ -110,8 +108,13 @@ void Launch::install_file(const wire::ProgramFileT& file, BlobStore& blobs,
   }
 }
 
-Child Launch::start(std::vector<int> descriptors) const {
+Child Launch::start(std::vector<int> descriptors, std::uint32_t cpus) const {
   Command full = command_;
+  // Or OpenMP and BLAS would start a thread for every core of the machine in each worker.
+  const std::string threads = "OMP_NUM_THREADS=";
+  if (std::ranges::none_of(full.environment, [&](auto& one) { return one.starts_with(threads); })) {
+    full.environment.push_back(threads + std::to_string(cpus));
+  }
   full.descriptors = std::move(descriptors);
   full.arguments.emplace(full.arguments.begin());
   std::string failures;

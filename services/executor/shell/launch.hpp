@@ -26,7 +26,7 @@ class Launch {
   /// damaged. It blocks, and is called before every start(), by one thread at a time.
   void install(BlobStore& blobs, const Peers::Cancelled& cancelled) const;
   /// Tries the launchers in order. Throws an Error if none can be executed.
-  Child start(std::vector<int> descriptors) const;
+  Child start(std::vector<int> descriptors, std::uint32_t cpus) const;
 
   /// The application has ended, so an installation that is under way may stop.
   void abandon() { abandoned_ = true; }

@@ -25,6 +25,8 @@ void add_flags(Flags& flags, ShellSettings& settings) {
               "What a task may hold before it spills; 0 for a share of --memory");
   flags.text("hard-memory-limit", resources.hard_memory_limit,
              "on, off or auto: whether the kernel refuses a worker more than its slot's memory");
+  flags.text("resources", settings.named_resources,
+             "The devices that tasks may ask for, with their addresses, as in 'gpu=0,1 fpga=a'");
   flags.text("dir", settings.directory, "Where to keep blocks, spill files and programs");
   flags.text("program-dir", settings.program_directory,
              "Where programs run from, if --dir is mounted noexec");

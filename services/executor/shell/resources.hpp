@@ -26,11 +26,19 @@ struct Resources {
 
   /// A worker whose heap passes this is stopped. It leaves room for what the spilling operators do
   /// not count: the user's own data, and a language's runtime.
-  std::uint64_t worker_limit() const { return slot_memory + (slot_memory / 2) + runtime_memory; }
+  std::uint64_t worker_limit(std::uint32_t its_slots = 1, std::uint64_t asked_for = 0) const {
+    const std::uint64_t budget = std::max(asked_for, its_slots * slot_memory);
+    return budget + (budget / 2) + (its_slots * runtime_memory);
+  }
+
+  /// What tasks may ask for in all: what `memory` holds, even if `slot_memory` was set lower.
+  std::uint64_t task_memory() const { return slots * std::max(slot_memory, memory_per_slot()); }
+  /// The largest `slot_memory` with which all workers fit in `memory`.
+  std::uint64_t memory_per_slot() const;
 
   /// What the kernel lets a worker allocate, touched or not, so that a spike between two looks at
   /// its heap fails one allocation. Zero for no limit.
-  std::uint64_t allocation_limit() const;
+  std::uint64_t allocation_limit(std::uint32_t its_slots = 1, std::uint64_t asked_for = 0) const;
 
   /// The memory that each worker's fetched input arrives in. Larger input goes to disk.
   std::uint64_t inbox_bytes() const { return std::clamp(slot_memory / 8, 1 * MiB, 256 * MiB); }

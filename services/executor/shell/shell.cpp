@@ -4,6 +4,7 @@
 
 #include "relight/core/log.hpp"
 #include "relight/core/machine.hpp"
+#include "relight/core/named_resources.hpp"
 
 namespace relight::executor {
 namespace {
@@ -13,6 +14,14 @@ constexpr Duration waiting_report_period = std::chrono::seconds{3};
 Resources completed(Resources resources, const Folder& folder) {
   resources.complete(folder.path());
   return resources;
+}
+
+std::vector<wire::ResourceT> offered_resources(const std::string& text) {
+  std::vector<wire::ResourceT> offered;
+  for (auto& [name, addresses] : parse_named_resources(text)) {
+    offered.push_back({.name = name, .addresses = std::move(addresses)});
+  }
+  return offered;
 }
 
 }  // namespace
@@ -47,7 +56,9 @@ Settings Shell::core_settings(const ShellSettings& settings) const {
                    .http_address = service_.http_address(),
                    .slots = resources_.slots,
                    .memory_budget = resources_.slots * resources_.slot_memory,
-                   .disk_budget = resources_.disk_budget},
+                   .disk_budget = resources_.disk_budget,
+                   .task_memory = resources_.task_memory(),
+                   .resources = offered_resources(settings.named_resources)},
           .drain_timeout = settings.drain_timeout,
           .finish_tasks = settings.finish_tasks,
           .batch_tasks = worker::Mailbox::max_tasks};
@@ -115,6 +126,7 @@ void Shell::flush() {
 
 void Shell::carry_out(Effects& effects) {
   change_blocks(std::move(effects.blocks));
+  for (Effects::PassedBarrier& barrier : effects.passed_barriers) workers_.pass(std::move(barrier));
   for (const Effects::Recall& recall : effects.recalls) workers_.recall(recall);
   for (const AppId app : effects.ended_apps) workers_.end_app(app);
   if (effects.planner_bulk_address) data_.set_planner(*effects.planner_bulk_address);

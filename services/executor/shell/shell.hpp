@@ -28,6 +28,7 @@ struct ShellSettings {
   Duration drain_timeout = Settings{}.drain_timeout;
   bool finish_tasks = false;
   Resources resources;
+  std::string named_resources;
   DetachedDrivers::Settings drivers;
   /// Zero: as many as the memory holds.
   std::uint32_t idle_workers = 0;

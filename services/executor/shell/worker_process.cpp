@@ -13,6 +13,7 @@
 #include "relight/blocks/spool.hpp"
 #include "relight/core/log.hpp"
 #include "relight/core/machine.hpp"
+#include "relight/wire/needs.hpp"
 
 namespace relight::executor {
 namespace {
@@ -52,6 +53,11 @@ void limit_allocations(pid_t pid, std::uint64_t bytes) {
   if (bytes != 0) prlimit(pid, RLIMIT_DATA, &limit, nullptr);
 }
 
+const GrantPtr& or_one_slot(const GrantPtr& grant) {
+  static const GrantPtr one_slot = std::make_shared<wire::GrantT>();
+  return grant ? grant : one_slot;
+}
+
 }  // namespace
 
 Ending ending_without_output(TaskId task, TaskStatus status, std::string error) {
@@ -59,15 +65,16 @@ Ending ending_without_output(TaskId task, TaskStatus status, std::string error) 
 }
 
 WorkerProcess::WorkerProcess(const WorkerHost& host, std::shared_ptr<const Launch> launch,
-                             std::shared_ptr<OutputAllowance> allowance)
-    : WorkerProcess(host, std::move(launch), std::move(allowance), worker::Mailbox::make_memory(),
-                    make_socket_pair()) {}
+                             std::shared_ptr<OutputAllowance> allowance, const GrantPtr& grant)
+    : WorkerProcess(host, std::move(launch), std::move(allowance), grant,
+                    worker::Mailbox::make_memory(), make_socket_pair()) {}
 
 WorkerProcess::WorkerProcess(const WorkerHost& host, std::shared_ptr<const Launch> launch,
-                             std::shared_ptr<OutputAllowance> allowance, const Fd& mailbox,
-                             SocketPair tasks)
+                             std::shared_ptr<OutputAllowance> allowance, const GrantPtr& grant,
+                             const Fd& mailbox, SocketPair tasks)
     : host_(host),
       launch_(std::move(launch)),
+      grant_(or_one_slot(grant)),
       scope_(std::make_shared<WorkerScope>(app(),
                                            host.store.folder() + "/worker-" + to_hex(random_id()),
                                            host.resources.inbox_bytes())),
@@ -91,17 +98,21 @@ WorkerProcess::WorkerProcess(const WorkerHost& host, std::shared_ptr<const Launc
   const Pipe& errors = output_.stderr_pipe();
   child_ = launch_->start({-1, out.write_end.get(), errors.write_end.get(), tasks.worker_end.get(),
                            data.worker_end.get(), mailbox.get(), out.read_end.get(),
-                           errors.read_end.get(), scope_->inbox.descriptor()});
+                           errors.read_end.get(), scope_->inbox.descriptor()},
+                          grant_->cpus);
   offer_to_oom_killer(child_.pid);
-  limit_allocations(child_.pid, host.resources.allocation_limit());
+  limit_allocations(child_.pid, host.resources.allocation_limit(grant_->slots, grant_->memory));
   memory_statistics_ =
       Fd{open(fmt::format("/proc/{}/statm", child_.pid).c_str(), O_RDONLY | O_CLOEXEC)};
   exit_watch_ = host.loop.watch(child_.ended.get(), [this] { on_exit(); });
   start_timer_.after(start_patience);
-  socket_.send(wire::SetUpWorkerT{.app = app(),
-                                  .scratch_directory = scope_->scratch.path(),
-                                  .memory_budget = host.resources.slot_memory,
-                                  .memory_limit = host.resources.worker_limit()});
+  const std::uint64_t budget =
+      grant_->memory != 0 ? grant_->memory : grant_->slots * host.resources.slot_memory;
+  socket_.send(wire::SetUpWorkerT{
+      .app = app(),
+      .scratch_directory = scope_->scratch.path(),
+      .memory_budget = budget,
+      .memory_limit = host.resources.worker_limit(grant_->slots, grant_->memory)});
 }
 
 WorkerProcess::~WorkerProcess() {
@@ -113,6 +124,28 @@ WorkerProcess::~WorkerProcess() {
   release_disk();
   host_.janitor.dispose(std::move(scope_));
   host_.janitor.dispose(std::move(launch_));
+}
+
+bool WorkerProcess::suits(const Effects::Batch& batch) const {
+  if (batch.set->stage.app != app()) return false;
+  const wire::GrantT& other = *or_one_slot(batch.grant);
+  const auto same = [](const wire::ResourceT& a, const wire::ResourceT& b) {
+    return a.name == b.name && a.addresses == b.addresses;
+  };
+  return other.slots == grant_->slots && other.cpus == grant_->cpus &&
+         other.memory == grant_->memory &&
+         std::ranges::equal(other.resources, grant_->resources, same);
+}
+
+bool WorkerProcess::competes_with(const wire::GrantT& other) const {
+  for (const wire::ResourceT& own : grant_->resources) {
+    const auto theirs = std::ranges::find(other.resources, own.name, &wire::ResourceT::name);
+    if (theirs != other.resources.end() && own.share + theirs->share > wire::whole_address &&
+        std::ranges::find_first_of(own.addresses, theirs->addresses) != own.addresses.end()) {
+      return true;
+    }
+  }
+  return false;
 }
 
 void WorkerProcess::measure_heap() {
@@ -133,6 +166,7 @@ Duration WorkerProcess::frozen_for() {
 
 void WorkerProcess::run(Effects::Batch batch) {
   wire::RunTasksT order{.set = batch.set->id, .tasks = batch.tasks};
+  if (batch.grant) order.grant.push_back(*batch.grant);
   order.first_ticket = mailbox_.begin_batch(batch.tasks.size());
   if (std::ranges::count(sent_plans_, order.set) == 0) {
     if (sent_plans_.size() == worker::kept_plans) sent_plans_.pop_front();
@@ -160,12 +194,25 @@ void WorkerProcess::handle(wire::FromWorker& message) {
   } else if (std::holds_alternative<wire::PrintedT>(message)) {
     output_.read();
     socket_.send(wire::OutputTakenT{});
+  } else if (auto* arrival = std::get_if<wire::BarrierReachedT>(&message)) {
+    reach_barrier(std::move(*arrival));
   } else {
     collect();
     if (auto* finished = std::get_if<wire::FinishedT>(&message)) accept(*finished);
     if (const auto* wanted = std::get_if<wire::ReserveDiskT>(&message)) reserve_disk(wanted->bytes);
     if (batch_ && unended_ > 1) mailbox_timer_.after(mailbox_delay);
   }
+}
+
+void WorkerProcess::reach_barrier(wire::BarrierReachedT arrival) {
+  if (stopped_) return;
+  if (!batch_ || !batch_->grant || batch_->grant->gang == 0 ||
+      arrival.message.size() > worker::max_barrier_message(batch_->grant->gang_addresses.size())) {
+    throw wire::Malformed("an invalid barrier call");
+  }
+  // What it printed before the barrier then precedes what its peers print after it.
+  output_.read();
+  host_.core.barrier_reached(batch_->slot, std::move(arrival));
 }
 
 void WorkerProcess::reserve_disk(std::uint64_t bytes) {

@@ -35,9 +35,9 @@ Ending ending_without_output(TaskId task, wire::TaskStatus status, std::string e
 /// ends.
 class WorkerProcess {
  public:
-  /// Throws if it cannot be started.
+  /// It is sized for tasks with `grant`. Throws if it cannot be started.
   WorkerProcess(const WorkerHost& host, std::shared_ptr<const Launch> launch,
-                std::shared_ptr<OutputAllowance> allowance);
+                std::shared_ptr<OutputAllowance> allowance, const GrantPtr& grant);
   WorkerProcess(const WorkerProcess&) = delete;
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   /// Kills the process and waits for it, unless it is gone.
@@ -46,6 +46,12 @@ class WorkerProcess {
   AppId app() const { return launch_->app(); }
   std::optional<Slot> slot() const { return batch_ ? std::optional{batch_->slot} : std::nullopt; }
   bool idle() const { return !batch_ && !stopped_; }
+  /// Whether the batch is of its application, and has the cores, memory and devices that it was
+  /// started for. Libraries size their thread pools, and choose a device, once in a process.
+  bool suits(const Effects::Batch& batch) const;
+  /// Whether it was started for an address that `other` has too, and not just for a share each.
+  bool competes_with(const wire::GrantT& other) const;
+  const wire::GrantT& grant() const { return *grant_; }
   bool gone() const { return gone_; }
   /// The memory that it has touched and that no file backs, as of the last measure_heap(). Zero
   /// once it was stopped.
@@ -58,6 +64,7 @@ class WorkerProcess {
 
   /// Only while it is idle.
   void run(Effects::Batch batch);
+  void pass_barrier(wire::BarrierPassedT passed) { socket_.send(std::move(passed)); }
   void recall(std::span<const TaskId> tasks, bool kill);
   /// Kills it, with all that it has started. The running task ends with `status`.
   void stop(wire::TaskStatus status = wire::TaskStatus::killed, const std::string& error = {});
@@ -66,9 +73,11 @@ class WorkerProcess {
   using Place = std::uint32_t;
 
   WorkerProcess(const WorkerHost& host, std::shared_ptr<const Launch> launch,
-                std::shared_ptr<OutputAllowance> allowance, const Fd& mailbox, SocketPair tasks);
+                std::shared_ptr<OutputAllowance> allowance, const GrantPtr& grant,
+                const Fd& mailbox, SocketPair tasks);
 
   void handle(wire::FromWorker& message);
+  void reach_barrier(wire::BarrierReachedT arrival);
   void reserve_disk(std::uint64_t bytes);
   void release_disk() { host_.disk.release(std::exchange(reserved_disk_, 0)); }
   void accept(wire::FinishedT& finished);
@@ -87,6 +96,8 @@ class WorkerProcess {
 
   WorkerHost host_;
   std::shared_ptr<const Launch> launch_;
+  /// Never null.
+  GrantPtr grant_;
   std::shared_ptr<WorkerScope> scope_;
   worker::Mailbox mailbox_;
   WorkerSocket socket_;

@@ -32,6 +32,13 @@ Workers::Workers(const WorkerHost& host, std::uint32_t max_idle)
       memory_timer_(host.loop, [this] { watch_workers(); }) {}
 
 void Workers::run(Effects::Batch batch) {
+  if (batch.grant && !batch.grant->resources.empty()) {
+    // An idle worker may still have the device open, and its memory taken.
+    for (WorkerProcess& worker : workers_) {
+      if (worker.idle() && !worker.suits(batch) && worker.competes_with(*batch.grant))
+        worker.stop();
+    }
+  }
   if (run_on_warm_worker(batch)) return;
   try {
     install(*batch.set);
@@ -43,9 +50,8 @@ void Workers::run(Effects::Batch batch) {
 }
 
 bool Workers::run_on_warm_worker(Effects::Batch& batch) {
-  const auto warm = std::ranges::find_if(workers_, [&](const WorkerProcess& worker) {
-    return worker.idle() && worker.app() == batch.set->stage.app;
-  });
+  const auto warm = std::ranges::find_if(
+      workers_, [&](const WorkerProcess& worker) { return worker.idle() && worker.suits(batch); });
   if (warm == workers_.end()) return false;
   run_on(warm, std::move(batch));
   return true;
@@ -81,7 +87,7 @@ void Workers::installed(const Launch& launch, const std::exception_ptr& failure)
     if (run_on_warm_worker(batch)) continue;
     try {
       if (failure) std::rethrow_exception(failure);
-      workers_.emplace_front(host_, app.launch, app.allowance);
+      workers_.emplace_front(host_, app.launch, app.allowance, batch.grant);
     } catch (const std::exception&) {
       fail(batch, std::current_exception());
       continue;
@@ -106,6 +112,12 @@ void Workers::fail(const Effects::Batch& batch, const std::exception_ptr& failur
   for (const wire::Task& task : std::span{batch.tasks}.subspan(1)) {
     host_.core.task_ended(batch.slot, ending_without_output(task.id(), TaskStatus::returned));
   }
+}
+
+void Workers::pass(Effects::PassedBarrier barrier) {
+  const auto worker =
+      std::ranges::find(workers_, std::optional{barrier.slot}, &WorkerProcess::slot);
+  if (worker != workers_.end()) worker->pass_barrier(std::move(barrier.passed));
 }
 
 void Workers::recall(const Effects::Recall& recall) {
@@ -163,13 +175,15 @@ void Workers::inspect(WorkerProcess& worker) {
     worker.stop(wire::TaskStatus::failed, "the worker was stopped by a signal and not continued");
   }
   worker.measure_heap();
-  const std::uint64_t limit = host_.resources.worker_limit();
+  const wire::GrantT& grant = worker.grant();
+  const std::uint64_t limit = host_.resources.worker_limit(grant.slots, grant.memory);
   if (worker.heap_bytes() <= limit) return;
+  const bool asked = grant.memory > grant.slots * host_.resources.slot_memory;
   const std::string error = fmt::format(
-      "out of memory: the worker's heap reached {}, and --slot-memory {} allows {}. Use more "
-      "partitions or a larger --slot-memory",
-      format_bytes(worker.heap_bytes()), format_bytes(host_.resources.slot_memory),
-      format_bytes(limit));
+      "out of memory: the worker's heap reached {}, and {} {} allows {}. Use more partitions, or "
+      "ask for more with spark.executor.memory",
+      format_bytes(worker.heap_bytes()), asked ? "the task's memory of" : "--slot-memory",
+      format_bytes(asked ? grant.memory : host_.resources.slot_memory), format_bytes(limit));
   log::warn("{}", error);
   worker.stop(wire::TaskStatus::failed, error);
   ++counters_.stopped_for_memory;

@@ -23,6 +23,7 @@ class Workers {
   Workers(const WorkerHost& host, std::uint32_t max_idle);
 
   void run(Effects::Batch batch);
+  void pass(Effects::PassedBarrier barrier);
   void recall(const Effects::Recall& recall);
   void end_app(AppId app);
   /// Lets go of workers that have ended or are too many. Not from within a worker's callback.
@@ -37,7 +38,7 @@ class Workers {
     std::shared_ptr<OutputAllowance> allowance = std::make_shared<OutputAllowance>();
   };
 
-  /// Takes the batch if a worker of its application is idle.
+  /// Takes the batch if an idle worker suits it.
   bool run_on_warm_worker(Effects::Batch& batch);
   void run_on(std::list<WorkerProcess>::iterator worker, Effects::Batch batch);
   void install(const TaskSet& set);

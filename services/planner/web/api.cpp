@@ -150,6 +150,7 @@ Json job_json(const JobHistory& job) {
   return {{"id", job_id(record)},
           {"app", to_hex(record.app)},
           {"app_name", record.app_name},
+          {"user", record.user},
           {"number", record.number},
           {"name", record.name},
           {"call_site", record.call_site},
@@ -201,6 +202,7 @@ Json app_json(const Planner& planner, const wire::AppRecordT& record) {
                                                                     : "disconnected";
   return {{"id", to_hex(record.app)},
           {"name", record.name},
+          {"user", record.user},
           {"state", status},
           {"started_us", record.started_us},
           {"ended_us", time_json(record.ended_us)},
@@ -232,11 +234,14 @@ Json logs_json(const Planner& planner, const AppHistory& app) {
 
 Json executor_json(const Executor& executor, std::size_t blocks) {
   const wire::ExecutorInfoT& info = executor.info;
+  Json resources = Json::object();
+  for (const wire::ResourceT& one : info.resources) resources[one.name] = one.addresses;
   return {{"id", to_hex(info.id)},
           {"host", info.host},
           {"pid", info.pid},
           {"state", info.draining ? "draining" : "active"},
           {"slots", info.slots},
+          {"resources", std::move(resources)},
           {"memory_bytes", executor.load.memory_bytes},
           {"memory_budget", info.memory_budget},
           {"disk_bytes", executor.load.disk_bytes},

@@ -30,7 +30,8 @@ void Rig::turn() {
     Peer& peer = std::find_if(peers.begin(), peers.end(), is_it)->second;
     peer.received.insert(peer.received.end(), messages.begin(), messages.end());
     for (const auto& launch : all<wire::LaunchTasksT>(messages)) {
-      for (const auto& task : launch.tasks) peer.tasks.push_back({launch.stage, launch.set, task});
+      for (const auto& task : launch.tasks)
+        peer.tasks.push_back({launch.stage, launch.set, task, launch.grant});
     }
   }
   for (const auto* drops : {&effects.dropped_planners, &effects.dropped_executors}) {
@@ -72,10 +73,14 @@ void Rig::join(ExecutorId id, std::uint32_t slots, const std::string& host) {
   Peer& peer = peers[id];
   core.executor_up(peer.session = ++sessions_, now);
   wire::ExecutorHelloT hello;
-  hello.executor.push_back(
-      {.id = id, .host = host.empty() ? std::to_string(id) : host, .slots = slots});
+  hello.executor.push_back({.id = id,
+                            .host = host.empty() ? std::to_string(id) : host,
+                            .slots = slots,
+                            .task_memory = peer.task_memory,
+                            .resources = peer.resources});
   for (const Launched& one : peer.tasks) {
-    hello.running.push_back({.stage = one.stage, .set = one.set, .tasks = {one.task}});
+    hello.running.push_back(
+        {.stage = one.stage, .set = one.set, .tasks = {one.task}, .grant = one.grant});
   }
   report(id, hello);
   for (const auto& asked : all<wire::TakeInventoryT>(peer.received)) {

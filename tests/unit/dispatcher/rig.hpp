@@ -43,12 +43,16 @@ class Rig : public testing::Test {
     NodeKey stage;
     TaskSetId set = 0;
     wire::Task task;
+    std::vector<wire::GrantT> grant;
   };
   struct Peer {
     SessionId session = 0;
     /// Those that have not ended, oldest first.
     std::deque<Launched> tasks;
     std::vector<wire::ToExecutor> received;
+    /// What it offers when it joins.
+    std::uint64_t task_memory = 0;
+    std::vector<wire::ResourceT> resources;
   };
 
   Rig() { connect_planner(1); }

@@ -80,6 +80,7 @@ TEST_F(Cgroups, AllocationsAreLimitedWhereTheKernelWouldKillTheWholeGroup) {
   EXPECT_EQ(found({.slots = 2, .memory = 1 * GiB}).allocation_limit(), 0U);
   write("/sys/fs/cgroup/memory.oom.group", "1\n");
   EXPECT_EQ(found({.slots = 2, .memory = 1 * GiB}).allocation_limit(), 448 * MiB);
+  EXPECT_EQ(found({.slots = 2, .memory = 1 * GiB}).allocation_limit(2), 896 * MiB);
   EXPECT_EQ(found({.hard_memory_limit = "off"}).allocation_limit(), 0U);
 }
 

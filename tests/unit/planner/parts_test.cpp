@@ -252,7 +252,7 @@ TEST_F(BlockRecords, APageIsWrittenAfterADelayAndDeletedWithItsNode) {
 
 class Scheduler : public Tracker {
  protected:
-  Scheduler() { history.app_opened(the_app, "test"); }
+  Scheduler() { history.app_opened(the_app, "test", "ada"); }
 
   /// Schedules, and returns the stages that were submitted.
   std::vector<NodeId> schedule() {
@@ -315,7 +315,7 @@ TEST(History, TheOldestEndedJobIsEvictedAndTheRestIsLoadedByASuccessor) {
   Env env{{.history_jobs = 1}};
   History history{env};
   Lineage lineage;
-  history.app_opened(the_app, "test");
+  history.app_opened(the_app, "test", "ada");
   for (const NodeId id : {1, 2, 3}) {
     history.job_submitted(the_app, lineage.define(node_of(id, NodeKind::result)), {.node = id});
     if (id < 3) history.job_ended({the_app, id}, wire::JobState::succeeded, "");

@@ -68,6 +68,20 @@ TEST_F(Skew, PiecesComeFirstAndGoWithTheirStage) {
   EXPECT_THAT(stopped(), testing::Contains(piece_stage(job)));
 }
 
+TEST_F(Skew, ABarrierStageIsNotSplit) {
+  const NodeId job = start(mark(work, &wire::NodeT::barrier));
+  EXPECT_EQ(submitted(), (Submitted{{job, {0, 1, 2, 3}}}));
+  EXPECT_EQ(plan_of(job).split_node, 0);
+}
+
+TEST_F(Skew, PiecesNeedWhatTheirStageNeedsAndAreAsManyAsFit) {
+  nodes.at(work).needs = {{.cpus = 2}};
+  const NodeId job = start(define(nodes.at(work)));
+  const wire::SubmitTaskSetT& pieces = set_of(piece_stage(job));
+  EXPECT_EQ(pieces.partitions.size(), count / 2);
+  EXPECT_EQ(wire::decode_table<wire::PolicyT>(pieces.policy).needs.at(0).cpus, 2);
+}
+
 TEST_F(Skew, APartitionNearTheMedianIsNotSplit) {
   const NodeId job = start(work, {{400 * KiB, 2}});
   EXPECT_EQ(submitted(), (Submitted{{job, {0, 1, 2, 3}}}));

@@ -23,6 +23,7 @@
 #include "relight/api/ops/reshape.hpp"
 #include "relight/api/ops/sample.hpp"
 #include "relight/api/ops/save.hpp"
+#include "relight/api/ops/scheduling.hpp"
 #include "relight/api/ops/sets.hpp"
 #include "relight/api/ops/sort.hpp"
 #include "relight/api/ops/statistics.hpp"

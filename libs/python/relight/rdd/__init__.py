@@ -7,9 +7,10 @@ from typing import Concatenate, ParamSpec
 
 from relight._native import portable_hash
 from relight._types import T, T_co, U
-from relight._unsupported import RDDBarrier, stand_in
+from relight._unsupported import stand_in
 from relight.rdd import (
     actions,
+    barriers,
     explaining,
     joins,
     keyed,
@@ -21,6 +22,7 @@ from relight.rdd import (
     sorting,
     statistics,
 )
+from relight.rdd.barriers import RDDBarrier
 from relight.rdd.base import BaseRDD, Partitioner
 from relight.rdd.statistics import BoundedFloat
 
@@ -60,6 +62,7 @@ class RDD(BaseRDD[T_co]):
     zipWithIndex = _returning_rdd(mapping.zip_with_index)
     zipWithUniqueId = _returning_rdd(mapping.zip_with_unique_id)
     pipe = _returning_rdd(mapping.pipe)
+    barrier = barriers.barrier
 
     union = _returning_rdd(partitioning.union)
     __add__ = _returning_rdd(partitioning.add)
@@ -152,7 +155,6 @@ class RDD(BaseRDD[T_co]):
     saveAsPickleFile = saving.save_as_pickle_file
     saveAsFiles = saving.save_as_files
 
-    barrier = stand_in("RDD.barrier")
     toDF = stand_in("RDD.toDF, without importing SparkSession first,")
     saveAsHadoopDataset = stand_in("RDD.saveAsHadoopDataset")
     saveAsHadoopFile = stand_in("RDD.saveAsHadoopFile")

@@ -11,6 +11,7 @@ from relight._plan import Node, Parent, call_site
 from relight._splitting import is_splittable
 from relight._types import Call, PartitionFunc, Step, T_co
 from relight._user_functions import UserFunction, uses_in
+from relight.resource import ResourceProfile, request_of
 from relight.storagelevel import StorageLevel
 
 _KINDS = {"emptyRDD": "EmptyRDD", "parallelize": "ParallelCollectionRDD", "union": "UnionRDD"}
@@ -54,7 +55,9 @@ class BaseRDD(Generic[T_co]):
         self._name: str | None = None
         self._level = StorageLevel.NONE
         self._locally_checkpointed = False
-        self._resources: object = None
+        self._profile: ResourceProfile | None = None
+        #: Whether its step makes a stage a barrier stage.
+        self._barrier = False
         #: PySpark's batch size for this RDD, which decides cartesian's order; zero if it grows.
         self._batch = 0
 
@@ -86,8 +89,10 @@ class BaseRDD(Generic[T_co]):
         steps: list[Step] = []
         functions: list[UserFunction] = []
         rdd: BaseRDD[Any] = self
+        fused: list[BaseRDD[Any]] = []
         while rdd._link and not (rdd.is_cached and rdd._own_node):
             functions += reversed(rdd._user_functions())
+            fused.append(rdd)
             steps.append(rdd._narrowed(steps[::-1]) if rdd._narrowed else rdd._link[1])
             rdd = rdd._link[0]
         functions.reverse()
@@ -96,7 +101,7 @@ class BaseRDD(Generic[T_co]):
         profiler = None if kind == NodeKind.data else self.ctx._new_profiler(self.id())
         payload = self.ctx._jobs.new_payload()
         work = steps[::-1], write, profiler
-        return Node(
+        node = Node(
             self._partitions,
             [Parent(rdd._node())],
             pipeline=payload.pack(work) if any(work) else b"",
@@ -107,6 +112,9 @@ class BaseRDD(Generic[T_co]):
             functions=functions,
             splittable=rdd._node().takes_turns and is_splittable(work[0]),
         )
+        node.barrier = any(one._barrier for one in fused)
+        node.profiles = [one._profile for one in fused if one._profile]
+        return node
 
     def _node(self) -> Node:
         """The node that holds this RDD's records. Making it pickles the steps, once."""
@@ -164,10 +172,17 @@ class BaseRDD(Generic[T_co]):
         """The lineage, indented at each shuffle."""
         return self.ctx._jobs.realize(self._node()).describe()
 
-    def withResources(self, profile: object) -> Self:
-        """Only remembers the profile: every task takes one slot."""
-        self._resources = profile
+    def withResources(self, profile: ResourceProfile) -> Self:
+        """Gives each task of a stage with this RDD what the profile asks for."""
+        if not isinstance(profile, ResourceProfile):
+            raise TypeError(f"withResources takes a ResourceProfile, not {type(profile).__name__}")
+        if node := self._own_node:
+            profiles = [*(other for other in node.profiles if other is not self._profile), profile]
+            if node.handle:
+                self.ctx._jobs.session.set_resources(node.handle, *request_of(profiles))
+            node.profiles = profiles
+        self._profile = profile
         return self
 
-    def getResourceProfile(self) -> object:
-        return self._resources
+    def getResourceProfile(self) -> ResourceProfile | None:
+        return self._profile

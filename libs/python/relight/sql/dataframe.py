@@ -11,6 +11,7 @@ from relight._native import Batch, Row
 from relight._unsupported import refuse
 from relight.errors import NotSupportedError
 from relight.rdd import RDD
+from relight.rdd.barriers import in_barrier_stage
 from relight.sql import _conditions, _show, _zones
 from relight.sql._schemas import NativeType, Path, all_types, as_struct, renamed, to_native
 from relight.sql._sources import BatchSource, Query, Source, first_rows, joined, then
@@ -244,28 +245,32 @@ class DataFrame:
     def write(self) -> DataFrameWriter:
         return DataFrameWriter(self._batches(), self._schema, self._conf)
 
-    def _mapping(self, func: Callable[..., Any], schema: StructType | str, barrier: bool) -> Any:
+    def _mapping(self, func: Callable[..., Any], schema: StructType | str) -> Any:
         from relight.sql._mapping import Mapping
 
-        if barrier:
-            refuse("mapping a DataFrame with barrier=True")
         conf = self._conf
         max_rows = int(conf.get("spark.sql.execution.arrow.maxRecordsPerBatch"))
         return Mapping(func, self._schema, as_struct(schema), conf._names, conf._zone, max_rows)
+
+    def _mapped(self, step: Callable[..., Any], returned: StructType, barrier: bool) -> DataFrame:
+        batches = then(self._batches(), step)
+        if barrier:
+            in_barrier_stage(batches)
+        return self._of_batches(batches, returned)
 
     def mapInArrow(
         self, func: Callable[..., Any], schema: StructType | str, barrier: bool = False
     ) -> DataFrame:
         """`func` takes an iterator of a partition's pyarrow RecordBatches, and yields others."""
-        mapping = self._mapping(func, schema, barrier)
-        return self._of_batches(then(self._batches(), mapping.in_arrow), mapping.returned)
+        mapping = self._mapping(func, schema)
+        return self._mapped(mapping.in_arrow, mapping.returned, barrier)
 
     def mapInPandas(
         self, func: Callable[..., Any], schema: StructType | str, barrier: bool = False
     ) -> DataFrame:
         """The same with DataFrames of pandas."""
-        mapping = self._mapping(func, schema, barrier)
-        return self._of_batches(then(self._batches(), mapping.in_pandas), mapping.returned)
+        mapping = self._mapping(func, schema)
+        return self._mapped(mapping.in_pandas, mapping.returned, barrier)
 
     def count(self) -> int:
         return sum(self.select()._batches()._run(_count))

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -50,7 +51,12 @@ struct Payload {
   std::size_t operator()(const TaskOutputT& output) const { return output.text.size(); }
   std::size_t operator()(const TaskSetEndedT& ended) const { return ended.error.size(); }
   std::size_t operator()(const StartAppT& start) const { return start.program.size(); }
-  std::size_t operator()(const LaunchTasksT& launch) const { return launch.plan.size(); }
+  std::size_t operator()(const std::string& text) const { return text.size(); }
+  std::size_t operator()(const GrantT& grant) const { return sum(grant.gang_addresses); }
+  std::size_t operator()(const LaunchTasksT& launch) const {
+    return sum(launch.plan, launch.grant);
+  }
+  std::size_t operator()(const BarrierPassedT& passed) const { return sum(passed.messages); }
 };
 
 }  // namespace detail

@@ -8,8 +8,9 @@
 namespace relight::wire {
 
 using ToWorker = std::variant<SetUpWorkerT, RunTasksT, OutputTakenT, FetchedT, ArrivedT,
-                              DiskReservedT, BlobFetchedT>;
-using FromWorker = std::variant<WorkerReadyT, FinishedT, RingT, PrintedT, FetchT, AwaitStreamT,
-                                ReleaseFetchT, FetchBlobT, ReleaseBlobsT, ReserveDiskT>;
+                              DiskReservedT, BlobFetchedT, BarrierPassedT>;
+using FromWorker =
+    std::variant<WorkerReadyT, FinishedT, RingT, PrintedT, FetchT, AwaitStreamT, ReleaseFetchT,
+                 FetchBlobT, ReleaseBlobsT, ReserveDiskT, BarrierReachedT>;
 
 }  // namespace relight::wire

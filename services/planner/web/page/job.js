@@ -107,6 +107,7 @@ export const jobView = (job) => [
   facts({
     Job: html('code', {}, `${shortId(job.app)}-${job.number}`),
     Application: appLink(job),
+    User: job.user,
     Action: [job.name, job.call_site && ' at ', site(job.call_site)],
     Group: job.group,
     Submitted: clock(job.submitted_us),

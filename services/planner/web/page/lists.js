@@ -30,6 +30,7 @@ const jobTable = (jobs, now) => table(jobs, [
   ['Job', (job) => html('code', {}, `${shortId(job.app)}-${job.number}`)],
   ['Action', jobSummary, 'wide'],
   ['Application', appLink],
+  ['User', (job) => job.user],
   ['State', states],
   ['Tasks', progress],
   ['Submitted', (job) => clock(job.submitted_us), 'number'],
@@ -43,6 +44,7 @@ export const appsView = ({ apps, now_us: now }) => [
   table(apps, [
     ['Id', (app) => html('code', {}, shortId(app.id))],
     ['Name', (app) => link(`/apps/${app.id}`, app.name || shortId(app.id)), 'wide'],
+    ['User', (app) => app.user],
     ['State', (app) => badge(app.state)],
     ['Jobs', (app) => count(app.jobs), 'number'],
     ['Started', (app) => clock(app.started_us), 'number'],
@@ -62,6 +64,7 @@ export const appView = (app, { jobs, now_us: now }) => [
   html('h1', {}, app.name || shortId(app.id), badge(app.state)),
   facts({
     Id: html('code', {}, app.id),
+    User: app.user,
     Started: clock(app.started_us),
     'Ran for': elapsed(app.started_us, app.ended_us, now),
     Jobs: count(app.jobs),
@@ -79,13 +82,16 @@ const usage = (used, budget) => [
   `${bytes(used)} of ${bytes(budget)}`,
 ];
 
+const offers = ({ resources }) => html('small', {},
+  Object.entries(resources).map(([name, addresses]) => `${addresses.length} ${name}`).join(', '));
+
 export const executorsView = ({ executors, cached }) => [
   html('h1', {}, 'Executors'),
   table(executors, [
     ['Executor', (executor) => html('code', {}, shortId(executor.id))],
     ['Host', (executor) => [executor.host, html('small', {}, `pid ${executor.pid}`)]],
     ['State', (executor) => badge(executor.state)],
-    ['Slots', (executor) => count(executor.slots), 'number'],
+    ['Slots', (executor) => [count(executor.slots), offers(executor)], 'number'],
     ['Memory', (executor) => usage(executor.memory_bytes, executor.memory_budget)],
     ['Disk', (executor) => usage(executor.disk_bytes, executor.disk_budget)],
     ['Cached', (executor) => bytes(executor.cached_bytes), 'number'],

@@ -304,6 +304,17 @@ class Dataset : public detail::WithValues<T> {
   Dataset<T> repartition_and_sort_within_partitions(const Partitioner& partitioner, Less less = {},
                                                     Site site = Site::current()) const;
 
+  // ---- Scheduling. Each gives the same records and partitioner. It applies to the whole stage
+  // that computes the returned dataset: all operations between the shuffles before and after it.
+
+  /// Makes that a barrier stage: its tasks start together, and all run again if one fails. Its
+  /// functions can wait for each other and exchange messages through this_barrier_task().
+  [[nodiscard]] Dataset<T> barrier(Site site = Site::current()) const;
+
+  /// Gives each task of that stage these resources, in place of those of the job's options.
+  [[nodiscard]] Dataset<T> with_resources(const TaskResources& resources,
+                                          Site site = Site::current()) const;
+
   // ---- Keeping records. Only the dataset that is returned uses what is kept; it has the same
   // records and partitioner. Nothing is computed until a job needs it.
 

@@ -19,6 +19,10 @@ class TaskContext {
   int attempt() const { return static_cast<int>(task_->attempt()); }
   /// Different for every attempt at every partition.
   std::uint64_t id() const { return task_->id(); }
+  /// The cores that are set aside for it.
+  int cpus() const { return static_cast<int>(task_->grant().cpus); }
+  /// The addresses that it has of each resource that it asked for, as in `resources().at("gpu")`.
+  NamedResources resources() const { return task_->grant().resources; }
 
  private:
   worker::Task* task_;

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "relight/client/task_resources.hpp"
 #include "relight/core/lineage.hpp"
 
 namespace relight::client {
@@ -62,6 +63,10 @@ class Node {
   /// running jobs. Nothing else in it ever changes.
   virtual const NodeSpec& spec() const = 0;
   virtual std::vector<Parent> parents() const = 0;
+
+  /// Whether Session::set_barrier() or set_resources() was called for it.
+  virtual bool has_needs() const = 0;
+  virtual bool barrier() const = 0;
 
   virtual bool cached() const = 0;
   /// Whether a checkpoint was asked for, and whether lineage has been cut for it.

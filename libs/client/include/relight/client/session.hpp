@@ -131,6 +131,12 @@ class Session {
   /// the records, and so has no bearing on whether a named checkpoint is reused.
   virtual void set_preamble(const NodePtr& node, std::string_view preamble) = 0;
 
+  /// The tasks of a stage that computes the node start together, and all run again if one fails.
+  virtual void set_barrier(const NodePtr& node) = 0;
+  /// What the tasks of a stage with the node need, from its next task set on. Throws an Error that
+  /// names a bad amount.
+  virtual void set_resources(const NodePtr& node, const TaskResources& resources) = 0;
+
   /// Uncaching drops the node's blocks.
   virtual void set_cached(const NodePtr& node, bool cached) = 0;
   /// The next job that needs the node first computes and stores all of it, and cuts its lineage.

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "relight/client/task_resources.hpp"
 #include "relight/core/s3_options.hpp"
 #include "relight/core/units.hpp"
 
@@ -25,14 +26,21 @@ struct JobOptions {
   bool speculation = false;
   /// An attempt that runs longer is killed and counts as a failure. Zero for none.
   Duration task_deadline{};
+  /// What each task needs, unless a dataset of its stage says otherwise.
+  TaskResources resources;
+  /// The job launches no task that would give the application more cores at once. Zero: no limit.
+  std::uint32_t max_cores = 0;
 };
+
+/// RELIGHT_USER or SPARK_USER, or else the name of the process's owner, or its number.
+std::string current_user();
 
 /// A driver's settings. Most have a variable, named as in RELIGHT_MAX_RESULT_SIZE.
 struct Settings {
   /// The defaults, overridden by the variables. Throws an Error that names a bad one.
   static Settings from_variables();
-  /// The same, with the S3 settings of `relight submit --conf`. Throws an Error that names any
-  /// other `spark.hadoop` setting there that would change a result.
+  /// The same, with what `relight submit --conf` says of S3 and of resources. Throws an Error that
+  /// names any other `spark.hadoop` setting there that would change a result.
   static Settings from_environment();
 
   /// By default, the program's file name.
@@ -70,6 +78,13 @@ struct Settings {
   S3Settings s3;
 
   JobOptions job;
+
+  /// Shown with the application's jobs. By default current_user().
+  std::string user;
+  /// How long a stage that the executors of a shared cluster cannot run waits for others to join.
+  Duration resource_wait = std::chrono::seconds{30};
+  /// What an embedded cluster offers, as in "gpu=0,1".
+  std::string offered_resources;
 };
 
 }  // namespace relight

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "relight/client/settings.hpp"
 #include "relight/core/s3_options.hpp"
 
 /// What Relight does with each of Spark's settings, however the setting arrives.
@@ -47,6 +48,13 @@ bool is_secret_setting(const std::string& name);
 
 /// What the `spark.hadoop.fs.s3a.*` settings ask for. Throws an Error that names a bad one.
 S3Settings s3_settings_from(const SparkConf& conf);
+
+/// Takes over the settings for cores, memory and named resources, once `settings.planner` is final.
+/// Throws an Error that names a bad one.
+void apply_resource_settings(const SparkConf& conf, Settings& settings);
+/// A task's share of the memory of an executor as Spark sizes it. Zero cores stand for one task.
+std::uint64_t memory_per_task(std::uint64_t executor_memory, std::uint32_t executor_cores,
+                              std::uint32_t task_cpus);
 
 /// The settings of `relight submit`, which passes them to the driver in RELIGHT_SPARK_CONF.
 SparkConf submitted_settings();

@@ -24,6 +24,8 @@ struct ClusterOptions {
   std::uint32_t slots = 0;
   /// Bytes for each slot. Zero lets each executor divide its own memory.
   std::uint64_t slot_memory = 0;
+  /// The machine's named resources, as in "gpu=0,1". The first `executors` divide the addresses.
+  std::string resources;
   std::uint32_t standbys = 0;
   /// The first planner's ports, for drivers and for the web page. Zero picks a free one.
   std::uint16_t port = 0;

@@ -30,6 +30,11 @@ enum Descriptor : int {
   inbox_memory,
 };
 
+/// The messages of all tasks of a gang must fit in one frame.
+inline std::size_t max_barrier_message(std::size_t tasks) {
+  return (std::size_t{64} << 20) / tasks;
+}
+
 /// How many plans both ends remember having passed.
 inline constexpr std::size_t kept_plans = 4;
 

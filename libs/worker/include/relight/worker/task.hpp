@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "relight/core/lineage.hpp"
+#include "relight/core/named_resources.hpp"
 #include "relight/worker/piece.hpp"
 
 namespace relight::wire {
@@ -78,6 +79,14 @@ class Input {
   virtual std::uint64_t bytes() const = 0;
 };
 
+/// What the cluster has set aside for a task.
+struct Grant {
+  std::uint32_t cpus = 1;
+  NamedResources resources;
+  /// In a barrier stage, "HOST:PORT" of the executor of each partition's task. Otherwise empty.
+  std::vector<std::string> gang;
+};
+
 /// One attempt at one partition of a stage. When input cannot be had, these calls throw, and the
 /// attempt ends as a fetch failure whatever the Runner then throws or returns.
 class Task {
@@ -116,6 +125,11 @@ class Task {
   virtual std::uint64_t memory_limit() const { return ~std::uint64_t{0}; }
   /// A folder for spill files, which should be unlinked once they are open.
   virtual const std::string& scratch_directory() const = 0;
+
+  virtual Grant grant() const { return {}; }
+  /// Only in a barrier stage: waits until all its tasks have called this, and returns the message
+  /// of each partition.
+  virtual std::vector<std::string> all_gather(std::string message) { return {std::move(message)}; }
 
   /// For the metrics; the worker counts shuffle bytes itself.
   std::uint64_t input_bytes = 0;

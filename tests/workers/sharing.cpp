@@ -1,0 +1,58 @@
+// Jobs that ask for resources or run in a barrier stage, for test_resources.py and test_barrier.py
+// in tests/python. The first argument picks one.
+
+#include <iostream>
+#include <map>
+
+#include <relight/relight.hpp>
+
+namespace {
+
+using relight::Context;
+using Numbers = relight::Records<std::int64_t>;
+using Lines = std::vector<std::string>;
+
+void print(const relight::Dataset<std::string>& lines) {
+  for (const std::string& line : lines.collect()) std::cout << line << '\n';
+}
+
+relight::Dataset<std::string> grants(const relight::Dataset<std::int64_t>& numbers) {
+  return numbers.map_partitions([](Numbers&) {
+    std::string line = "cpus=" + std::to_string(relight::this_task().cpus());
+    for (const auto& [name, addresses] : relight::this_task().resources()) {
+      line += " " + name + "=" + std::to_string(addresses.size());
+    }
+    return Lines{line};
+  });
+}
+
+/// The last task fails once, after it has sent its first message.
+void gather(Context& ctx) {
+  print(ctx.range(0, 3, 3).barrier().map_partitions([](Numbers&) {
+    const auto task = relight::this_barrier_task();
+    std::string line = std::to_string(task.task_infos().size()) + " tasks:";
+    const std::string own = std::to_string(task.partition()) + "." + std::to_string(task.attempt());
+    for (const std::string& message : task.all_gather(own)) line += " " + message;
+    if (task.partition() == 2 && task.attempt() == 0) throw std::runtime_error("boom");
+    task.barrier();
+    return Lines{line};
+  }));
+}
+
+}  // namespace
+
+int main(int /*argc*/, char** argv) try {
+  Context ctx;
+  const auto numbers = ctx.range(0, 2, 2);
+  const std::map<std::string, std::function<void()>> jobs{
+      {"settings", [&] { print(grants(numbers)); }},
+      {"with-resources",
+       [&] { print(grants(numbers.with_resources({.cpus = 2, .amounts = {{"gpu", 1}}}))); }},
+      {"gather", [&] { gather(ctx); }},
+      {"cache-a-barrier", [&] { numbers.barrier().cache().count(); }},
+  };
+  jobs.at(argv[1])();
+} catch (const relight::Error& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
