@@ -5,7 +5,8 @@ project(relight VERSION 0.1.0 LANGUAGES CXX
 option(RELIGHT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(RELIGHT_EXAMPLES "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(RELIGHT_PYTHON "Build the Python package" ${PROJECT_IS_TOP_LEVEL})
-option(RELIGHT_COMPILER "Build the compiler of Python functions, which needs LLVM" ON)
+string(COMPARE EQUAL ${CMAKE_SYSTEM_PROCESSOR} x86_64 is_x86_64)
+option(RELIGHT_COMPILER "Build the compiler of Python functions, which is for x86-64" ${is_x86_64})
 set(RELIGHT_PYTHONS /usr/bin/python3 CACHE STRING
     "The interpreters to build the Python package for; `relight submit` uses the first")
 option(RELIGHT_WERROR "Treat warnings as errors" OFF)

@@ -33,7 +33,7 @@ COPY --from=download /pyarrow /
 FROM debian:12-slim
 RUN apt-get update \
  && apt-get install -y --no-install-recommends \
-      ca-certificates libcpp-httplib0.11 libcurl4 libexpat1 libfmt9 libhiredis0.14 libisal2 libllvm19 \
+      ca-certificates libcpp-httplib0.11 libcurl4 libexpat1 libfmt9 libhiredis0.14 libisal2 \
       libprometheus-cpp-core1.0 libsimdjson14 libsodium23 libspdlog1.10 libssl3 libxxhash0 libzmq5 libzstd1 \
       libsnappy1v5 python3 python3-cloudpickle redis-server tini unzip \
  && rm -rf /var/lib/apt/lists/* \

@@ -62,6 +62,8 @@ get_path('include'), get_config_var('EXT_SUFFIX'), sep=';', end='')"
   target_compile_options(${module} PRIVATE -ffp-contract=off)
   # GCC would load both words of a Value at once, which stalls the processor if they were just stored.
   target_compile_options(${module} PRIVATE -fno-tree-slp-vectorize)
+  # In such large compiler runs, GCC would stop inlining long before it has reached the hot loops.
+  target_compile_options(${module} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=100>)
   # OpenSSL is linked in and hidden. An interpreter may bring a newer one of the same name for its
   # own `ssl` module, which would then find this one loaded instead.
   target_link_libraries(${module} PRIVATE relight_transfer ${RELIGHT_STATIC_SSL} ${RELIGHT_STATIC_CRYPTO})

@@ -11,7 +11,6 @@ def test_the_debian_package_has_dependencies_that_apt_can_meet_and_runs_word_cou
     run(need("apt-get"), "install", "--simulate", package)
     run(need("dpkg-deb"), "--extract", package, tmp_path / "root")
     count_words_outside(tmp_path, f"-DCMAKE_PREFIX_PATH={tmp_path}/root/usr")
-    assert "libllvm19" in run(need("dpkg-deb"), "--field", package, "Depends").stdout
     compile_a_function(tmp_path / "root/usr/bin/relight")
 
 

@@ -30,7 +30,7 @@ def count_words_outside(folder, *cmake_options):
     text = folder / "text"
     text.write_text("b a b\n")
     assert run(project / "build/wordcount", text).stdout == COUNTS
-    assert b"libLLVM" not in (project / "build/wordcount").read_bytes()
+    assert b"relight_generate" not in (project / "build/wordcount").read_bytes()
     assert list(project.rglob("librelight-compiler.so")) == []
     return text
 

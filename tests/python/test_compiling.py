@@ -23,8 +23,8 @@ def run_until_compiled(function):
     while not any(report[1] for report in run(function, 50_000)):
         pass
 
-def has_llvm():
-    return "libLLVM" in open("/proc/self/maps").read()
+def has_compiler():
+    return "librelight-compiler" in open("/proc/self/maps").read()
 """
 
 
@@ -37,7 +37,7 @@ def answer_of(program):
 
 
 def test_a_small_job_does_not_load_the_compiler():
-    assert answer_of("run(lambda x: x + 1, 100); answer = has_llvm()") is False
+    assert answer_of("run(lambda x: x + 1, 100); answer = has_compiler()") is False
 
 
 def test_a_step_changes_over_in_mid_task_and_keeps_its_order():
@@ -108,7 +108,7 @@ def test_large_records_do_not_pile_up_under_a_compiled_generator():
         answer = sum(sizes), (getrusage(RUSAGE_SELF).ru_maxrss - before) >> 10
     """)
     assert total == (500 << 20) + sum(range(500))
-    assert growth_in_mib < 250  # Most of it is LLVM's code.
+    assert growth_in_mib < 100
 
 
 def test_a_helper_that_tests_identity_is_left_to_the_interpreter():

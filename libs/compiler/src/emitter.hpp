@@ -1,12 +1,10 @@
 #pragma once
 
-#include <llvm-c/Core.h>
-
-#include "relight/compiler/function.hpp"
+#include "frame.hpp"
 
 namespace relight::compiler {
 
-/// Adds the function to the module, with its variables still in memory.
-void emit(const Function& function, const std::string& name, LLVMModuleRef module);
+/// Adds the function's machine code, which works at any address, to `code`. It simplifies it first.
+void emit(Function& function, const Runtime& runtime, Code& code);
 
 }  // namespace relight::compiler

@@ -1,89 +1,47 @@
-#include <memory>
-#include <stdexcept>
-#include <utility>
+#include <cstring>
+#include <system_error>
 
-#include <llvm-c/Analysis.h>
-#include <llvm-c/LLJIT.h>
-#include <llvm-c/Target.h>
-#include <llvm-c/Transforms/PassBuilder.h>
+#include <sys/mman.h>
 
 #include "emitter.hpp"
 
 namespace relight::compiler {
 namespace {
 
-void check(LLVMErrorRef error) {
-  if (error == nullptr) return;
-  const std::unique_ptr<char, void (*)(char*)> message(LLVMGetErrorMessage(error),
-                                                       LLVMDisposeErrorMessage);
-  throw std::runtime_error(message.get());
-}
-
-LLVMTargetMachineRef this_machine(Effort effort) {
-  using Message = std::unique_ptr<char, void (*)(char*)>;
-  const Message triple(LLVMGetDefaultTargetTriple(), LLVMDisposeMessage);
-  LLVMTargetRef target = nullptr;
-  if (LLVMGetTargetFromTriple(triple.get(), &target, nullptr) != 0) {
-    throw std::runtime_error(std::string("LLVM has no target ") + triple.get());
+/// A copy that can be run and not written. It is never unmapped.
+char* install(const Code& code) {
+  void* const memory =
+      mmap(nullptr, code.getSize(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED || mprotect(std::memcpy(memory, code.getCode(), code.getSize()),
+                                       code.getSize(), PROT_READ | PROT_EXEC) != 0) {
+    throw std::system_error(errno, std::generic_category(), "no memory for machine code");
   }
-  return LLVMCreateTargetMachine(
-      target, triple.get(), "", "",
-      effort == Effort::quick ? LLVMCodeGenLevelNone : LLVMCodeGenLevelLess, LLVMRelocDefault,
-      LLVMCodeModelJITDefault);
+  return static_cast<char*>(memory);
 }
 
-/// It is never destroyed, since the code that it holds may run until the process ends.
-LLVMOrcLLJITRef start_jit(Effort effort) {
-  LLVMInitializeNativeTarget();
-  LLVMInitializeNativeAsmPrinter();
-  LLVMOrcJITTargetMachineBuilderRef machine =
-      LLVMOrcJITTargetMachineBuilderCreateFromTargetMachine(this_machine(effort));
-  LLVMOrcLLJITBuilderRef builder = LLVMOrcCreateLLJITBuilder();
-  LLVMOrcLLJITBuilderSetJITTargetMachineBuilder(builder, machine);
-  LLVMOrcLLJITRef jit = nullptr;
-  check(LLVMOrcCreateLLJIT(&jit, builder));
-  return jit;
-}
-
-/// The runtime does most of the work, so further passes cost more time than they save.
-void optimise(LLVMModuleRef module) {
-  static LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  check(LLVMRunPasses(module, "mem2reg,simplifycfg", nullptr, options));
-}
-
-void generate(std::span<Function> functions, Effort effort) {
-  static LLVMOrcLLJITRef jits[2] = {};
-  LLVMOrcLLJITRef& jit = jits[static_cast<int>(effort)];
-  if (jit == nullptr) jit = start_jit(effort);
-  static LLVMOrcThreadSafeContextRef context = LLVMOrcCreateNewThreadSafeContext();
-  static std::size_t generated = 0;
-  const std::size_t first = std::exchange(generated, generated + functions.size());
-  const auto name_of = [&](std::size_t index) { return "python" + std::to_string(first + index); };
-
-  LLVMModuleRef module =
-      LLVMModuleCreateWithNameInContext("python", LLVMOrcThreadSafeContextGetContext(context));
-  LLVMSetDataLayout(module, LLVMOrcLLJITGetDataLayoutStr(jit));
-  for (std::size_t i = 0; i < functions.size(); ++i) emit(functions[i], name_of(i), module);
-  if (LLVMVerifyModule(module, LLVMReturnStatusAction, nullptr) != 0) {
-    LLVMDisposeModule(module);
-    throw std::runtime_error("LLVM has refused its code");
+void generate(std::span<Function> functions, const Runtime& runtime) {
+  constexpr std::size_t function_alignment = 32;
+  Code code(Xbyak::DEFAULT_MAX_CODE_SIZE, Xbyak::AutoGrow);
+  code.setDefaultJmpNEAR(true);
+  std::vector<std::size_t> starts;
+  for (Function& function : functions) {
+    code.nop(-code.getSize() % function_alignment);
+    starts.push_back(code.getSize());
+    emit(function, runtime, code);
   }
-  optimise(module);
-  check(LLVMOrcLLJITAddLLVMIRModule(jit, LLVMOrcLLJITGetMainJITDylib(jit),
-                                    LLVMOrcCreateNewThreadSafeModule(module, context)));
-  for (std::size_t i = 0; i < functions.size(); ++i) {
-    LLVMOrcExecutorAddress address = 0;
-    check(LLVMOrcLLJITLookup(jit, &address, name_of(i).c_str()));
-    functions[i].entry = reinterpret_cast<Entry>(address);
-  }
+  code.ready(Xbyak::CodeArray::PROTECT_RW);
+  char* const installed = install(code);
+  for (std::size_t i = 0; i < functions.size(); ++i)
+    functions[i].entry = reinterpret_cast<Entry>(installed + starts[i]);
 }
 
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] void relight_generate(std::span<Function> functions,
-                                                                Effort effort, std::string& error) {
+                                                                const Runtime& runtime,
+                                                                std::string& error) {
   try {
-    generate(functions, effort);
+    generate(functions, runtime);
   } catch (const std::exception& failure) {
     error = failure.what();
   }

@@ -16,7 +16,7 @@ from relight.files import Shipped
 PYTHON_VERSION = ".".join(map(str, sys.version_info[:2]))
 
 _PACKAGE = os.path.dirname(__file__)
-#: The library that makes machine code. It travels with the application, but LLVM does not.
+#: The library that makes machine code. It travels with the application.
 COMPILER = os.path.join(os.path.dirname(_native.__file__), "librelight-compiler.so")
 
 

@@ -5,6 +5,7 @@
 #include "pieces.hpp"
 #include "relight/wire/step_reports.hpp"
 #include "relight/worker/broadcast_cache.hpp"
+#include "runtime/spare_memory.hpp"
 #include "wide_stream.hpp"
 
 namespace relight::python {
@@ -31,7 +32,7 @@ class PythonRunner final : public worker::Runner {
     const bool outermost = !task_;
     if (outermost) {
       task_ = std::make_shared<RunningTask>(task, stage_);
-      set_memory_limit(task.memory_limit());
+      runtime::set_memory_limit(task.memory_limit());
     }
     engine::hold_large_records_in_files(task);
     limit_lists(task);

@@ -202,8 +202,10 @@ class Decoder {
   py::object take_class(engine::Reader& reader);
   Fields take_fields(engine::Reader& reader);
 
-  /// As decode_value(), without a call for a float.
+  /// As decode_value(), without a call for a number or a text.
   runtime::Value take_item(engine::Reader& reader);
+  runtime::Value take_other(engine::Reader& reader);
+  void fill_values(std::span<runtime::Value> items, engine::Reader& reader);
   runtime::Value take_tuple(engine::Reader& reader, runtime::ClassIndex type);
   runtime::Value take_items(engine::Reader& reader, runtime::Value dict);
   runtime::Value take_with_class(Tag tag, engine::Reader& reader);

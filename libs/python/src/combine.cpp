@@ -6,6 +6,7 @@
 #include "record_loops.hpp"
 #include "running_values.hpp"
 #include "runtime/boxing.hpp"
+#include "runtime/compare.hpp"
 #include "runtime/containers.hpp"
 #include "wide_stream.hpp"
 
@@ -23,13 +24,31 @@ struct CombiningTable {
   engine::Combiner combiner;
 };
 
-bool is_small_and_fixed(py::handle value) {
+constexpr std::size_t max_waiting_items = 4;
+
+bool is_number_or_none(py::handle value) {
   return PyLong_CheckExact(value.ptr()) || PyFloat_CheckExact(value.ptr()) || value.is_none();
+}
+
+bool is_number_or_none(Value value) {
+  if (value.is(runtime::Kind::object)) return is_number_or_none(runtime::object_of(value));
+  return runtime::is_scalar(value) && !value.is(runtime::Kind::boolean);
+}
+
+/// Whether it is a number, or a plain tuple of a few.
+bool is_small_and_fixed(py::handle value) {
+  if (!PyTuple_CheckExact(value.ptr())) return is_number_or_none(value);
+  const std::span items(PySequence_Fast_ITEMS(value.ptr()), Py_SIZE(value.ptr()));
+  return items.size() <= max_waiting_items &&
+         std::ranges::all_of(items, [](py::handle item) { return is_number_or_none(item); });
 }
 
 bool is_small_and_fixed(Value value) {
   if (value.is(runtime::Kind::object)) return is_small_and_fixed(runtime::object_of(value));
-  return runtime::is_scalar(value) && !value.is(runtime::Kind::boolean);
+  if (!value.is(runtime::Kind::tuple)) return is_number_or_none(value);
+  return runtime::class_index(value) == 0 && value.size() <= max_waiting_items &&
+         std::ranges::all_of(runtime::items_of(value),
+                             [](Value item) { return is_number_or_none(item); });
 }
 
 /// Pairs that wait to be looked up together, which lets the table fetch their slots ahead. The
@@ -39,30 +58,38 @@ class PendingPairs {
   engine::Buffer keys;
 
   /// Adds the value of the key that was just appended to `keys`. Returns whether the pairs must be
-  /// folded before the next is read: any value but a number may be large, or be changed by then.
+  /// folded before the next is read: all but a few numbers may be large, or be changed by then.
   bool add(py::handle value) {
     values_[count_] = runtime::absent;
     objects_[count_] = hold(value.ptr());
     return count() || !is_small_and_fixed(value);
   }
   bool add(Value value) {
-    if (value.is(runtime::Kind::object) && is_small_and_fixed(value))
-      return add(runtime::object_of(value));
+    const bool can_wait = is_small_and_fixed(value);
+    if (can_wait && !runtime::is_scalar(value)) {
+      if (!runtime::all_leaves(value, runtime::is_scalar)) return add(runtime::box(value));
+      std::ranges::copy(runtime::items_of(value), items_[count_].begin());
+      value.bits = reinterpret_cast<std::uintptr_t>(items_[count_].data());
+    }
     values_[count_] = value;
-    return count() || !is_small_and_fixed(value);
+    return count() || !can_wait;
   }
 
-  /// Outside a Scope, any Values that are waiting are numbers, and are boxed.
+  /// Outside a Scope, any Values that are waiting are small and fixed, and are boxed.
   void fold_into(CombiningTable& table, bool in_scope) {
     for (std::size_t i = 0; i < count_; ++i) {
       entries_[i].key = {keys.data() + ends_[i], ends_[i + 1] - ends_[i]};
     }
     const engine::KeyId* ids = table.combiner.locate({entries_.data(), count_});
-    if (!in_scope) table.values.fetch_ahead({ids, count_});
+    if (count_ > 1) table.values.fetch_ahead({ids, count_});
     for (std::size_t i = 0; i < count_; ++i) {
       const bool is_object = values_[i].is(runtime::Kind::absent);
       if (in_scope && !is_object) {
-        table.values.fold(ids[i], values_[i]);
+        // The user's function may keep its argument.
+        const bool is_held_here = &runtime::as<Value>(values_[i]) == items_[i].data() &&
+                                  values_[i].is(runtime::Kind::tuple);
+        table.values.fold(
+            ids[i], is_held_here ? runtime::new_tuple(runtime::items_of(values_[i])) : values_[i]);
       } else {
         table.values.fold(ids[i], is_object ? std::move(objects_[i]) : runtime::box(values_[i]));
         runtime::python_has_run();
@@ -86,6 +113,8 @@ class PendingPairs {
   /// Each value is in one of these.
   std::array<Value, capacity> values_;
   std::array<py::object, capacity> objects_;
+  /// Of the tuples among `values_` that outlast their record.
+  std::array<std::array<Value, max_waiting_items>, capacity> items_;
   std::array<engine::Entry, capacity> entries_;
 };
 

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "object_size.hpp"
-#include "runtime/boxing.hpp"
+#include "runtime/containers.hpp"
 
 namespace relight::python {
 
@@ -12,6 +12,7 @@ using runtime::Value;
 
 namespace {
 
+constexpr std::uint32_t max_flat_items = 16;
 constexpr std::uint32_t max_packed_parts = 512;
 constexpr std::uint32_t max_parts_changed_in_place = 16;
 constexpr std::uint32_t max_packed_string = 256;
@@ -29,6 +30,29 @@ std::string_view encoding_in(Value slot) {
 void release(Value slot) {
   if (slot.is(Kind::object)) Py_DECREF(runtime::object_of(slot));
   if (slot.is(Kind::bytes)) operator delete(&runtime::as<Packed>(slot));
+  if (slot.is(Kind::tuple)) {
+    for (const Value item : runtime::items_of(slot)) release(item);
+    delete[] &runtime::as<Value>(slot);
+  }
+}
+
+/// Whether it is a short tuple of numbers and Python objects.
+bool is_flat_tuple(Value value) {
+  const auto is_flat = [](Value item) { return runtime::is_scalar(item) || item.is(Kind::object); };
+  return value.is(Kind::tuple) && value.size() <= max_flat_items &&
+         std::ranges::all_of(runtime::items_of(value), is_flat);
+}
+
+void store_flat_tuple(Value& slot, Value tuple) {
+  if (slot.head != tuple.head) {
+    const Value* const nones = new Value[tuple.size()]{};
+    release(std::exchange(slot, {tuple.head, reinterpret_cast<std::uintptr_t>(nones)}));
+  }
+  Value* place = &runtime::as<Value>(slot);
+  for (const Value item : runtime::items_of(tuple)) {
+    if (item.is(Kind::object)) Py_INCREF(runtime::object_of(item));
+    if (const Value old = std::exchange(*place++, item); old.is(Kind::object)) release(old);
+  }
 }
 
 /// Takes over the object.
@@ -60,6 +84,11 @@ py::object PythonValues::object_in(Value slot) {
 Value PythonValues::value_in(Value slot) {
   if (runtime::is_scalar(slot)) [[likely]]
     return slot;
+  if (slot.is(Kind::tuple)) {
+    const Value copy = runtime::new_tuple(runtime::items_of(slot));
+    for (const Value item : runtime::items_of(copy)) runtime::kept(item);
+    return {slot.head, copy.bits};
+  }
   return slot.is(Kind::bytes) ? decoder_.decode_value(encoding_in(slot))
                               : runtime::unbox(runtime::object_of(slot));
 }
@@ -67,6 +96,7 @@ Value PythonValues::value_in(Value slot) {
 void PythonValues::store(Value& slot, Value value) {
   if (runtime::is_scalar(value)) [[likely]]
     return release(std::exchange(slot, value));
+  if (is_flat_tuple(value)) return store_flat_tuple(slot, value);
   // Only in a pinned heap can anything that outlasts this record share a list with the value.
   std::uint32_t parts = 0;
   packed_.clear();

@@ -9,8 +9,9 @@
 namespace relight::python {
 
 /// The running value of each key of a fold. One that compiled code has made is held unboxed if it
-/// is a number, and encoded if it is small and keeps its shape, as a sum with a count does. Any
-/// other is a Python object. The form shows neither in the results nor in the estimates of memory.
+/// is a number or a flat tuple, such as a sum with a count, and encoded if it is small and keeps
+/// its shape. Any other is a Python object. The form shows neither in the results nor in the
+/// estimates of memory.
 class PythonValues final : public engine::RunningValues {
  public:
   /// `create` makes a key's first running value, unless it is None; `merge` folds in the others.
@@ -60,7 +61,7 @@ class PythonValues final : public engine::RunningValues {
 
   py::handle create_;
   StepFunction& merge_;
-  /// Each is a scalar, or owns its object or its encoding.
+  /// Each is a scalar, or owns its object, its items or its encoding.
   std::vector<runtime::Value> slots_;
   std::size_t folds_ = 0;
   std::size_t next_measure_ = 0;

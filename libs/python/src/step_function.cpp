@@ -4,12 +4,8 @@
 #include <unordered_map>
 
 #include <boost/unordered/unordered_flat_set.hpp>
-#include <fcntl.h>
 #include <pybind11/pybind11.h>
-#include <sys/mman.h>
 
-#include "relight/core/machine.hpp"
-#include "relight/core/units.hpp"
 #include "runtime/functions.hpp"
 
 namespace relight::python {
@@ -28,11 +24,11 @@ namespace {
 using Duration = std::chrono::steady_clock::duration;
 
 /// About what it takes to compile one function, and to load the compiler before the first.
-constexpr Duration function_cost = 3ms;
-constexpr Duration compiler_cost = 25ms;
+constexpr Duration function_cost = 1ms;
+constexpr Duration compiler_cost = 6ms;
 /// A stage that uses an installed package may spend nearly all its time in there, and one that ends
 /// in `take` may read little of its input, so they have to run this many times longer.
-constexpr int package_patience = 12;
+constexpr int package_patience = 24;
 /// What a step costs for each record besides its function, mostly for making objects.
 constexpr Duration time_around_call = 40ns;
 /// A step with less time than this is not even looked at.
@@ -44,16 +40,12 @@ constexpr std::int64_t max_sample_interval = 256;
 constexpr std::int64_t no_more_samples = std::numeric_limits<std::int64_t>::max();
 constexpr std::uint64_t loss_between_verdicts = 4096;
 constexpr std::size_t max_step_reports = 4096;
-/// Loading LLVM takes 8 MiB of heap, and compiling the largest function 40 MiB more. The rest is
-/// for the task to go on in.
-constexpr std::uint64_t room_for_compiling = 64 * MiB;
 
 struct Worker {
   Compiling when = Compiling::never;
   Duration interpreted{};
   std::clock_t started = 0;
   std::uint64_t input_bytes = 0;
-  std::uint64_t memory_limit = std::numeric_limits<std::uint64_t>::max();
   /// Signatures of compiled functions that take so long that not one record should wait.
   boost::unordered_flat_set<std::uint64_t> heavy;
   std::vector<StepReport> reports;
@@ -85,24 +77,11 @@ std::string place_of(const runtime::Site* site) {
   return site != nullptr ? place_of(*site->code, site->line) + ": " : "";
 }
 
-bool has_room_for_compiling() {
-  // Under --hard-memory-limit untouched memory counts too, and LLVM aborts if it gets none.
-  void* const trial =
-      mmap(nullptr, room_for_compiling, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (trial == MAP_FAILED) return false;
-  munmap(trial, room_for_compiling);
-  const Fd statistics{open("/proc/self/statm", O_RDONLY | O_CLOEXEC)};
-  return heap_bytes(statistics) + room_for_compiling <= this_worker().memory_limit;
-}
-
 }  // namespace
-
-void set_memory_limit(std::uint64_t bytes) { this_worker().memory_limit = bytes; }
 
 void start_compiling(Compiling when) {
   this_worker().when = when;
   this_worker().started = std::clock();
-  runtime::compile_at_once = when == Compiling::always;
   runtime::heap::hot.thread = when == Compiling::never ? nullptr : __builtin_thread_pointer();
 }
 
@@ -215,17 +194,13 @@ std::string StepFunction::try_compiling() {
   if (!heat_->given_up.empty()) return heat_->given_up;
   const runtime::Callee callee = runtime::identify(runtime::innermost(function_.ptr()));
   code_ = callee.code;
-  const bool is_unbound = PyCFunction_CheckExact(function_.ptr()) &&
-                          PyCFunction_GET_SELF(function_.ptr()) != nullptr &&
-                          PyModule_CheckExact(PyCFunction_GET_SELF(function_.ptr()));
-  if (is_unbound) builtin_ = callee.builtin;
+  builtin_ = runtime::unbound_builtin(runtime::object(function_.ptr()));
   adds_ = builtin_ != nullptr && builtin_->row->name == std::string_view("operator.add");
   if (code_ != nullptr) {
-    if (code_->entry == nullptr && code_->refusal.empty() && !has_room_for_compiling()) {
-      return "the worker is too close to the limit that --slot-memory sets";
-    }
-    if (PyFunction_Check(function_.ptr()) && code_->is_simple) simple_arity_ = code_->positional;
     if (!runtime::compile(*code_)) return code_->refusal;
+    PyObject* const function = function_.ptr();
+    if (PyFunction_Check(function) && direct_.aim_at(*code_, function))
+      direct_arity_ = code_->positional;
     if (!code_->sites.empty()) first_site_ = &code_->sites.front();
     return "";
   }
@@ -240,8 +215,10 @@ runtime::Value StepFunction::call_natively(const runtime::Arguments& arguments) 
       PyFunction_GET_CODE(function) == code_object_.ptr()) {
     const runtime::Value result = runtime::call_function(*code_, function, arguments);
     if (!result.is(runtime::Kind::declined)) return result;
-  } else if (builtin_ != nullptr && arguments.count == 2) {
-    const runtime::Value result = runtime::call_builtin<2>(*builtin_, arguments.values);
+  } else if (builtin_ != nullptr && arguments.count <= 2) {
+    const runtime::Value result = arguments.count == 1
+                                      ? runtime::call_builtin<1>(*builtin_, arguments.values)
+                                      : runtime::call_builtin<2>(*builtin_, arguments.values);
     return result.is(runtime::Kind::declined)
                ? runtime::call_after_all(runtime::object(function), arguments)
                : result;

@@ -24,9 +24,6 @@ void end_compiled_task();
 /// Whether this thread may use Values at all.
 inline bool can_use_values() { return runtime::on_task_thread(); }
 
-/// Nothing more is compiled while the worker's heap is close to this.
-void set_memory_limit(std::uint64_t bytes);
-
 /// Which step of the lineage a function belongs to: see relight._worker.find_step.
 struct StepLabel {
   /// Zero for a function of Relight's own.
@@ -105,11 +102,9 @@ class StepFunction {
   [[gnu::always_inline]] runtime::Value run_with(const runtime::Arguments& arguments) {
     ++compiled_;
     const runtime::Value result = accounted([&] {
-      PyObject* const function = function_.ptr();
-      if (arguments.count != simple_arity_ || PyFunction_GET_CODE(function) != code_object_.ptr())
-        return call_natively(arguments);
+      if (arguments.count != direct_arity_ || !direct_.holds()) return call_natively(arguments);
       runtime::tick();
-      return code_->entry(arguments.values, runtime::object(PyFunction_GET_GLOBALS(function)));
+      return direct_(arguments.values);
     });
     if (result.is(runtime::Kind::error)) [[unlikely]]
       throw_from_call();
@@ -152,8 +147,9 @@ class StepFunction {
   /// Of the function that it leads to, and that code object. Null for a built-in.
   runtime::Code* code_ = nullptr;
   py::object code_object_;
-  /// If the function itself has `code_`, and that is simple: how many arguments it takes.
-  std::uint32_t simple_arity_ = runtime::any_count;
+  /// If the function can be called directly: with how many arguments, and how.
+  std::optional<std::uint32_t> direct_arity_;
+  runtime::DirectCall direct_;
   /// If it is a built-in such as `operator.add`.
   const runtime::Builtin* builtin_ = nullptr;
   bool adds_ = false;

@@ -21,6 +21,30 @@ constinit std::uint64_t encodings = 0;
 
 }  // namespace
 
+[[gnu::always_inline]] inline bool Encoder::put(Value value, int depth) {
+  switch (value.kind()) {
+    case Kind::none:
+      *buffer_->extend(1) = static_cast<char>(Tag::none);
+      return true;
+    case Kind::boolean:
+      put_boolean(value.bits != 0);
+      return true;
+    case Kind::integer:
+      append_head(*buffer_, Tag::integer, zigzag_of(runtime::integer_of(value)));
+      return true;
+    case Kind::real:
+      put_real(runtime::real_of(value));
+      return true;
+    case Kind::text:
+    case Kind::bytes:
+      append_sized(*buffer_, value.is(Kind::text) ? Tag::text : Tag::bytes,
+                   runtime::bytes_of(value));
+      return value.size() <= max_repeated_string || seen_.insert(runtime::object_of(value)).second;
+    default:
+      return depth <= max_encoded_depth && put_compound(runtime::settled(value), depth);
+  }
+}
+
 Equality Encoder::encode_any(Value value, engine::Buffer& buffer) {
   if (try_encode(value, buffer)) [[likely]]
     return equality_;
@@ -36,29 +60,6 @@ bool Encoder::try_encode(Value value, engine::Buffer& buffer) {
     return true;
   buffer.truncate(start);
   return false;
-}
-
-bool Encoder::put(Value value, int depth) {
-  switch (value.kind()) {
-    case Kind::none:
-      *buffer_->extend(1) = static_cast<char>(Tag::none);
-      return true;
-    case Kind::boolean:
-      put_boolean(value.bits != 0);
-      return true;
-    case Kind::integer:
-      put_head(Tag::integer, zigzag_of(runtime::integer_of(value)));
-      return true;
-    case Kind::real:
-      put_real(runtime::real_of(value));
-      return true;
-    case Kind::text:
-    case Kind::bytes:
-      put_sized(value.is(Kind::text) ? Tag::text : Tag::bytes, runtime::bytes_of(value));
-      return value.size() <= max_repeated_string || seen_.insert(runtime::object_of(value)).second;
-    default:
-      return depth <= max_encoded_depth && put_compound(runtime::settled(value), depth);
-  }
 }
 
 bool Encoder::put_compound(Value value, int depth) {
@@ -97,11 +98,12 @@ bool Encoder::put_compound(Value value, int depth) {
   if (runtime::is_row(value)) {
     engine::put_varint(buffer_->extend(engine::varint_size(items.size())), items.size());
   } else {
-    put_head(value.is(Kind::list) ? Tag::list : Tag::tuple, items.size());
+    append_head(*buffer_, value.is(Kind::list) ? Tag::list : Tag::tuple, items.size());
   }
-  return std::ranges::all_of(items, [&](Value item) {
-    return item.is(Kind::real) ? put_real(runtime::real_of(item)), true : put(item, depth + 1);
-  });
+  for (const Value item : items) {
+    if (!put(item, depth + 1)) return false;
+  }
+  return true;
 }
 
 bool Encoder::put_class_of(Value value) {
@@ -112,29 +114,26 @@ bool Encoder::put_class_of(Value value) {
   return true;
 }
 
-inline Value Decoder::take_item(engine::Reader& reader) {
-  if (reader.size() > sizeof(double) && static_cast<Tag>(reader.rest()[0]) == Tag::real) {
-    engine::Reader after = reader;
-    after.take(1);
-    if (const Value real = runtime::real(take_fixed<double>(after)); real.is(Kind::real)) {
-      reader = after;
-      return real;
-    }
+[[gnu::always_inline]] inline Value Decoder::take_item(engine::Reader& reader) {
+  engine::Reader ahead = reader;
+  Value item = runtime::declined;
+  if (const Tag tag = take_tag(ahead); tag == Tag::integer) {
+    item = runtime::integer(take_integer(ahead));
+  } else if (tag == Tag::text) {
+    item = runtime::decode_text(ahead.field(engine::variable), "surrogatepass");
+  } else if (tag == Tag::real) {
+    item = runtime::real(take_fixed<double>(ahead));
   }
-  return decode_value(reader);
+  if (item.is(Kind::declined)) return take_other(reader);
+  reader = ahead;
+  return item;
 }
 
-Value Decoder::decode_value(engine::Reader& reader) {
+[[gnu::flatten]] Value Decoder::decode_value(engine::Reader& reader) { return take_item(reader); }
+
+[[gnu::noinline]] Value Decoder::take_other(engine::Reader& reader) {
   const engine::Reader start = reader;
   switch (const Tag tag = take_tag(reader)) {
-    case Tag::integer:
-      return runtime::integer(take_integer(reader));
-    case Tag::real:
-      if (const Value real = runtime::real(take_fixed<double>(reader)); real.is(Kind::real))
-        return real;
-      break;
-    case Tag::text:
-      return runtime::decode_text(reader.field(engine::variable), "surrogatepass");
     case Tag::bytes:
       return runtime::copy_string(Kind::bytes, reader.field(engine::variable));
     case Tag::none:
@@ -147,7 +146,7 @@ Value Decoder::decode_value(engine::Reader& reader) {
     case Tag::list: {
       const std::size_t count = take_count(reader);
       const Value list = runtime::new_list(count);
-      for (Value& item : std::span(as<runtime::List>(list).items, count)) item = take_item(reader);
+      fill_values({as<runtime::List>(list).items, count}, reader);
       as<runtime::List>(list).size = count;
       return list;
     }
@@ -175,10 +174,15 @@ Value Decoder::decode_value(engine::Reader& reader) {
   return runtime::unbox_result(decoded.release().ptr());
 }
 
+[[gnu::flatten, gnu::noinline]] void Decoder::fill_values(std::span<Value> items,
+                                                          engine::Reader& reader) {
+  for (Value& item : items) item = take_item(reader);
+}
+
 Value Decoder::take_tuple(engine::Reader& reader, runtime::ClassIndex type) {
   const std::size_t count = take_count(reader);
   auto* const items = runtime::allocate<Value>(count);
-  for (std::size_t i = 0; i < count; ++i) items[i] = take_item(reader);
+  fill_values({items, count}, reader);
   return runtime::value_at(Kind::tuple, items, count, type);
 }
 

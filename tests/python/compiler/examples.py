@@ -289,6 +289,145 @@ def example_heaps(n):
     items = [(k * 7 % 5, str(k)) for k in range(9)]
     note(heapq.nlargest(n, iter(items), key=lambda item: item[0]))
     return heapq.nsmallest(n, items), list(heapq.merge([1, n], [2]))
+
+def in_python(action, *arguments):
+    if action is Ellipsis: locals()
+    return action(*arguments)
+
+KEYS = [0, 1, True, 1.0, -1, 2**70, None, "", "é", "\\ud800", b"a", "a", ("a",)]
+KEYS += [("a", 1), ("a", 1.0), Point("a", 1), ("a", "b", 1)]
+KEYS += ["k" * size for size in range(11, 27)]
+KEYS += ["k" * 8 + "x" + "k" * 15, "k" * 15 + "x" + "k" * 8, ("k" * 12, "k" * 13)]
+
+def example_a_large_table_that_changes_between_lookups(n):
+    plain = [key for key in KEYS if type(key) in (int, str) or key == ("a", "b", 1)]
+    found = []
+    for keys in (plain[n::2] + [("a", 1)], KEYS[n::2]):
+        table = escape({key: (str(key), [n]) if n % 2 else (n, "é", key) for key in keys})
+        for turn in range(400):
+            if turn == 100: table["a"] = turn
+            if turn == 200: in_python(table.update, {1: "new", "k" * 20: None})
+            if turn == 300: in_python(table.pop, 0, None)
+            row = [(table.get(key, turn // 100), key in table) for key in KEYS]
+            if not found or row != found[-1]: found.append(row)
+    return found
+
+def example_a_large_set_that_changes_between_lookups(n):
+    members, found = escape({"a", n, "k" * 20, ("a", 1)}), []
+    frozen = frozenset(members)
+    for turn in range(400):
+        if turn == 100: members.add(-1)
+        if turn == 200: in_python(members.discard, "a")
+        if turn == 300: members |= {1.0}
+        found.append([(key in members, key in frozen) for key in KEYS])
+    return found
+
+def example_a_python_dict_that_changes_under_a_loop(n):
+    table, seen = escape(dict.fromkeys(range(5), (1, "é"))), []
+    in_python(table.pop, 1)
+    items = iter(table.items())
+    for key, value in items:
+        seen.append((key, value, list(table.values()), key in table.keys()))
+        if key == n == 2: return seen, escape(items)
+        if key == n: table[9] = 0
+    return seen
+
+NUMERALS = ["", " ", "1", "-1.5", "1e3", "e", "1_0", "_", "+", "nan", " -Inf ", "infinity"]
+NUMERALS += ["info", "٣"]
+NUMERALS += ["0x1", "1 1", "1\\0", ".", "\\x1c1", "9" * 30, "N/A", "--1", ".5", "5.", "1.2.3"]
+
+def example_conversions_that_fail_unseen(n):
+    def convert(cast, text, default):
+        try: return cast(text)
+        except (TypeError, ValueError): return default
+    def bare(text):
+        try: return int(text)
+        except: return []
+    def other(text):
+        try: return float(text)
+        except KeyError: return None
+    def seen(text):
+        try: return int(text)
+        except ValueError as error: return error
+    note([(convert(int, x, n), convert(float, x, n), bare(x), seen(x)) for x in NUMERALS])
+    return other(NUMERALS[n])
+
+def example_a_clause_whose_class_is_replaced(n):
+    def convert(text):
+        try: return int(text)
+        except ValueError: return None
+    note(convert("x"))
+    in_python(convert.__globals__.update, {"ValueError": KeyError})
+    try: return convert("x")
+    finally: in_python(convert.__globals__.pop, "ValueError")
+
+def example_missing_keys(n):
+    counts = {}
+    for key in ("a", (1, 2), None, "a"):
+        try: counts[key] += 1
+        except KeyError as error: counts[key] = note(error.args) and n
+    return counts[(n,)]
+
+def scale(x, factor=2, unit=("é", 1)): return x * factor, unit
+def negate(x, factor=None, unit=None): return -x
+
+class Box:
+    size = 1
+    def __init__(self, content, label="none"): self.content, self.label = content, label
+    def describe(self): return self.content
+
+def example_callees_that_change(n):
+    code, init, results = scale.__code__, Box.__init__, []
+    for turn in range(8):
+        if turn == 2: scale.__defaults__ = n, None
+        if turn == 4: scale.__code__ = negate.__code__
+        if turn == 6: Box.__init__ = lambda self, content: setattr(self, "content", -content)
+        results += [scale(turn), scale(turn, factor=3), scale(unit=0, x=turn), Box(turn).content]
+    scale.__defaults__, scale.__code__, Box.__init__ = (2, ("é", 1)), code, init
+    return results
+
+def example_attributes_and_globals_that_change(n):
+    box, results = escape(Box((n, "é"))), []
+    for turn in range(24):
+        if turn == 3: in_python(setattr, box, "content", turn)
+        if turn == 6: box.__dict__["content"] = turn
+        if turn == 9: box.__dict__["describe"] = list
+        if turn == 12: Box.size = turn
+        if turn == 15: in_python(scale.__globals__.update, {"abs": str})
+        if turn == 18: in_python(setattr, math, "tau", turn)
+        if turn == 21: box.label = turn
+        results.append((box.content, box.describe(), box.size, box.label, abs(-1), math.tau))
+    Box.size, math.tau = 1, 2 * math.pi
+    del scale.__globals__["abs"]
+    return results
+
+def example_sequences_that_change_under_zip(n):
+    left, right, seen = [1, 2, 3], escape([4.0, (5, 6), 7, 8]), []
+    pairs = zip(left, right)
+    for pair in pairs:
+        seen.append(pair)
+        if len(seen) == n: return seen, escape(pairs)
+        if len(left) < 5: left.append(n)
+    right.append(9)
+    return seen, list(pairs)
+
+def example_squares_round_as_the_library_does(n):
+    generator = random.Random(n)
+    numbers = [generator.random() * 10.0 ** generator.randint(-40, 40) for _ in range(20_000)]
+    return [x**2 for x in numbers], [(2.0**k + d) ** 2 for k in range(53) for d in (-1, 0, 1)]
+
+def example_a_long_text_handed_over_again_and_again(n):
+    text, sizes = "ab" * 600, []
+    for turn in range(3000):
+        if turn % 500 == 0: text += str(n)
+        sizes.append(text.count("b", 1) + len((text + "c" * (turn % 7)).swapcase()))
+    return sizes
+
+def example_bytes_in_place(n):
+    bits = bytearray(4)
+    bits[n - 2] |= 1 << n
+    bits[0] = bits[-1] + 64 * n
+    return bits, n in range(1, 4), n in range(0, 6, 2)
 '''
 
 

@@ -27,13 +27,15 @@ class Instruction(NamedTuple):
     #: The place in the bytecode and in the source, for tracebacks.
     offset: int
     line: int
+    #: Of a call: see handlers.silent_clause.
+    silent_clause: tuple[str, ...] | None = None
 
 
 class Function(NamedTuple):
     """As compiler::Function in libs/compiler."""
 
     variables: int
-    inputs: list[Register]
+    locals: int
     globals: Register
     constants: list[object]
     instructions: list[Instruction]

@@ -1,14 +1,14 @@
 """Translates a function from CPython's stack machine to instructions on registers."""
 
-import enum
 import inspect
 from collections.abc import Sequence
 from types import CodeType
 from typing import Any
 
 from relight._compiler import bytecode, fallbacks
-from relight._compiler.bytecode import Bytecode, Handler
-from relight._compiler.form import NO_LABEL, Function, Instruction, Refusal, Register
+from relight._compiler.builder import Builder, Slot
+from relight._compiler.form import Function, Refusal, Register
+from relight._compiler.handlers import notices_closing
 
 _MAX_BYTECODES = 4000
 #: A native dict of up to this size has no hash table.
@@ -64,57 +64,10 @@ _ADDERS = {
     "DICT_UPDATE": ("dict_update", 1),
     "MAP_ADD": ("dict_add", 2),
 }
-#: Calls with so many positional arguments have an operation of their own.
-_COMMON_CALLS = {"call/1", "call/2", "call_method/0", "call_method/1", "call_method/2"}
-_GIVE_BOOLEANS = {"truth", "negate", "is", "is_none", "contains", "exception_matches"}
-#: What an exception passes on its way through `except` clauses that are for other classes.
-_EXCEPT_CLAUSES = {
-    *("PUSH_EXC_INFO", "LOAD_GLOBAL", "LOAD_ATTR", "LOAD_DEREF", "BUILD_TUPLE", "CHECK_EXC_MATCH"),
-    *("COPY", "POP_EXCEPT", "NOP"),
-}
 
 
-class Slot(enum.Enum):
-    """What a place on the stack holds."""
-
-    VALUE = enum.auto()
-    NULL = enum.auto()
-    #: The object of the method below it.
-    SELF = enum.auto()
-
-
-class _Translator:
+class _Translator(Builder):
     """Each method that is named as a bytecode translates that, given its argument."""
-
-    def __init__(self, code: CodeType) -> None:
-        self.code = code
-        self.bytecodes = list(bytecode.read(code))
-        self.index_of = {now.offset: i for i, now in reversed(list(enumerate(self.bytecodes)))}
-        self.targets = {target for now in self.bytecodes for target in _targets_of(now)}
-        cells = (name for name in code.co_cellvars if name not in code.co_varnames)
-        self.names = (*code.co_varnames, *cells, *code.co_freevars)
-        # The stack can be deeper than CPython's, by the parts of one bytecode.
-        self.scratch = len(self.names) + code.co_stacksize + 3
-        self.globals = self.scratch + 1
-        self.constants: list[object] = []
-        self.instructions: list[Instruction] = []
-        #: The stack at each block that a jump has reached, and the blocks still to translate.
-        self.stacks: dict[int, list[Slot]] = {}
-        self.pending: list[int] = []
-        self.handlers: dict[Handler, int] = {}
-        # These describe the present block.
-        self.stack: list[Slot] = []
-        self.index = 0
-        self.is_open = True
-        self.bound: set[Register] = set()
-        self.constant_in: dict[Register, Register] = {}
-
-    @property
-    def now(self) -> Bytecode:
-        return self.bytecodes[self.index]
-
-    def refuse(self, reason: str) -> Refusal:
-        return Refusal(reason, self.code.co_filename, self.now.line)
 
     def translate(self) -> Function:
         code = self.code
@@ -122,13 +75,9 @@ class _Translator:
             raise self.refuse(f"the function has more than {_MAX_BYTECODES} instructions")
         if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
             raise self.refuse("the function is async")
-        starred = (code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)).bit_count()
-        parameters = range(code.co_argcount + code.co_kwonlyargcount + starred)
-        clears = ("DELETE_FAST", "LOAD_FAST_AND_CLEAR")
-        deleted = {now.argument for now in self.bytecodes if now.name in clears}
         self.emit("jump", target=self.reach(0, []))
         while self.pending:
-            self.bound = set(parameters) - deleted
+            self.bound = self.always_bound.copy()
             self.translate_block(self.pending.pop())
         for handler, label in self.handlers.items():
             self.emit("label", target=label)
@@ -136,9 +85,9 @@ class _Translator:
                 self.emit("move", self.constant(None), into=len(self.names) + handler.depth)
             self.emit("catch", into=len(self.names) + handler.depth + handler.pushes_place)
             self.emit("jump", target=handler.target)
-        free = range(len(self.names) - len(code.co_freevars), len(self.names))
-        inputs = [*parameters, *free]
-        return Function(self.globals + 1, inputs, self.globals, self.constants, self.instructions)
+        return Function(
+            self.globals + 1, len(self.names), self.globals, self.constants, self.instructions
+        )
 
     def translate_block(self, offset: int) -> None:
         self.stack, self.index, self.is_open = self.stacks[offset][:], self.index_of[offset], True
@@ -159,8 +108,7 @@ class _Translator:
             operation, popped, pushes = _SIMPLE[name]
             (self.push if pushes else self.run)(operation, *self.pop(popped), detail=argument)
         elif name in _BUILDERS:
-            is_pair = (name, argument) == ("BUILD_TUPLE", 2)
-            self.push("build_pair" if is_pair else _BUILDERS[name], *self.pop(argument))
+            self.push(_BUILDERS[name], *self.pop(argument))
         elif name in _ADDERS:
             added = self.pop(_ADDERS[name][1])
             self.run(_ADDERS[name][0], self.peek(argument), *added)
@@ -168,98 +116,6 @@ class _Translator:
             method(argument)
         else:
             raise self.refuse(f"{_CONSTRUCTS.get(name, f'the bytecode {name}')} is not compiled")
-
-    # The stack.
-
-    def peek(self, depth: int = 1) -> Register:
-        return len(self.names) + len(self.stack) - depth
-
-    def pop(self, count: int = 1) -> list[Register]:
-        popped = [self.peek(depth) for depth in range(count, 0, -1)]
-        del self.stack[len(self.stack) - count :]
-        return popped
-
-    def constant(self, value: object) -> Register:
-        self.constants.append(value)
-        return -len(self.constants)
-
-    # Instructions.
-
-    def emit(
-        self,
-        operation: str,
-        *operands: Register,
-        into: Register | None = None,
-        detail: object = None,
-        target: int = NO_LABEL,
-        handler: int = NO_LABEL,
-    ) -> None:
-        result = self.scratch if into is None else into
-        if operation in ("label", "unpack"):
-            self.constant_in.clear()
-        self.constant_in[result] = (
-            operands[0] if operation == "move" and operands[0] < 0 else result
-        )
-        place = self.now.offset, self.now.line
-        self.instructions.append(
-            Instruction(operation, result, operands, detail, target, handler, *place)
-        )
-
-    def run(
-        self,
-        operation: str,
-        *operands: Register,
-        into: Register | None = None,
-        detail: object = None,
-    ) -> None:
-        """Emits an operation that can fail."""
-        label = NO_LABEL
-        if handler := self.now.handler:
-            pushed = [Slot.VALUE] * (1 + handler.pushes_place)
-            kept = [*self.stack, *[Slot.VALUE] * handler.depth][: handler.depth]
-            self.reach(handler.target, kept + pushed)
-            # Offsets are even, so an odd label is free.
-            label = self.handlers.setdefault(handler, 2 * len(self.handlers) + 1)
-        self.emit(operation, *operands, into=into, detail=detail, handler=label)
-
-    def push(self, operation: str, *operands: Register, detail: object = None) -> None:
-        self.run(operation, *operands, into=self.peek(0), detail=detail)
-        self.stack.append(Slot.VALUE)
-
-    def push_copy(self, source: Register) -> None:
-        self.stack.append(Slot.VALUE)
-        self.emit("move", source, into=self.peek())
-
-    def call_python(self, function: object, *operands: Register) -> None:
-        """Leaves a rare operation to one of the fallbacks. The result is in `scratch`."""
-        self.run("fall_back", *operands, detail=function)
-
-    def reach(self, offset: int, stack: Sequence[Slot]) -> int:
-        if offset not in self.stacks:
-            self.stacks[offset] = list(stack)
-            self.pending.append(offset)
-        return offset
-
-    def jump(self, operation: str, offset: int, *condition: Register) -> None:
-        if offset <= self.now.offset and self.bytecodes[self.index_of[offset]].name != "FOR_ITER":
-            self.run("loop", into=self.scratch - 1)
-        self.emit(operation, *condition, target=self.reach(offset, self.stack))
-
-    def truth_of(self, value: Register) -> Register:
-        last = self.instructions[-1]
-        if last.result == value and last.operation in _GIVE_BOOLEANS:
-            return value
-        self.run("truth", value)
-        return self.scratch
-
-    def negate_if(self, wanted: object) -> None:
-        if wanted:
-            self.emit("negate", self.peek(), into=self.peek())
-
-    def next_is(self, name: str) -> bool:
-        following = self.bytecodes[self.index + 1]
-        is_joined = following.offset == self.now.offset or following.offset not in self.targets
-        return following.name == name and is_joined
 
     # The stack and variables.
 
@@ -401,9 +257,10 @@ class _Translator:
         self.run("merge_keywords", self.peek(function_depth), self.peek(), *more)
 
     def UNPACK_SEQUENCE(self, count: int) -> None:
-        (source,) = self.pop()
-        self.run("unpack", source, into=source, detail=count)
-        self.stack += [Slot.VALUE] * count
+        self.run("unpack", *self.pop(), detail=count)
+        for index in reversed(range(count)):
+            self.stack.append(Slot.VALUE)
+            self.emit("item", self.scratch, into=self.peek(), detail=index)
 
     def UNPACK_EX(self, counts: int) -> None:
         self.push("unpack_starred", *self.pop(), detail=counts)
@@ -430,12 +287,12 @@ class _Translator:
 
     def CALL(self, arguments: tuple[int, tuple[str, ...]]) -> None:
         count, keywords = arguments
-        operation = "call_method" if self.stack[-count - 1] == Slot.SELF else "call"
-        operands = self.pop_all_but_null(count + 2)
-        given = len(operands) - (2 if operation == "call_method" else 1)
-        if not keywords and f"{operation}/{given}" in _COMMON_CALLS:
-            operation += f"/{given}"
-        self.push(operation, *operands, detail=keywords)
+        is_method = self.stack[-count - 1] == Slot.SELF
+        end = self.peek(0)
+        function, *given = self.pop_all_but_null(count + 2)
+        # The register before the arguments has a method's object, or is free for one.
+        first = end - len(given) - (not is_method)
+        self.push("call", function, *range(first, end), detail=keywords)
 
     def CALL_FUNCTION_EX(self, _: None) -> None:
         self.push("call_starred", *self.pop_all_but_null(4))
@@ -474,32 +331,10 @@ class _Translator:
     def YIELD_VALUE(self, _: None) -> None:
         if self.bytecodes[self.index - 1].name != "SEND":
             self.require_unused(self.index + 1)
-        if self.notices_closing(self.now.handler):
+        if notices_closing(self.bytecodes, self.index_of, self.now.handler):
             raise self.refuse("a `yield` is in an `except`, or under `finally` or a bare `except`")
-        (item,) = self.pop()
-        self.emit("yield", item, detail=item)
+        self.emit("yield", *self.pop())
         self.PUSH_NULL(None)
-
-    def notices_closing(self, handler: Handler | None) -> bool:
-        """Whether a GeneratorExit would run code. Compiled generators are dropped, not closed."""
-        index = self.index_of[handler.target] if handler else None
-        while index is not None:
-            now = self.bytecodes[index]
-            if now.name == "RERAISE":
-                return self.notices_closing(now.handler)
-            if (
-                now.name == "POP_JUMP_IF_FALSE"
-                and self.bytecodes[index - 1].name == "CHECK_EXC_MATCH"
-            ):
-                index = self.index_of[now.argument]
-            elif now.name in _EXCEPT_CLAUSES and now.argument not in (
-                "BaseException",
-                "GeneratorExit",
-            ):
-                index += 1
-            else:
-                return True
-        return False
 
     # Jumps.
 
@@ -532,9 +367,8 @@ class _Translator:
     def FOR_ITER(self, ending: tuple[int, int]) -> None:
         target, left_on_stack = ending
         at_end = self.stack[:-1] + [Slot.VALUE] * left_on_stack
-        self.push("next", self.peek())
-        self.emit("is_end", self.peek())
-        self.emit("jump_if", self.scratch, target=self.reach(target, at_end))
+        self.run("next", self.peek(), into=self.peek(0), target=self.reach(target, at_end))
+        self.stack.append(Slot.VALUE)
 
     # Exceptions.
 
@@ -560,12 +394,6 @@ class _Translator:
 
 def _is_ascii(constant: object) -> bool:
     return type(constant) is str and constant.isascii()
-
-
-def _targets_of(now: Bytecode) -> list[int]:
-    jumps = [now.argument] if "JUMP" in now.name else []
-    ends = [now.argument[0]] if now.name in ("FOR_ITER", "SEND") else []
-    return jumps + ends + ([now.handler.target] if now.handler else [])
 
 
 def translate(code: CodeType) -> Function | str:

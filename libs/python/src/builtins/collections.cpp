@@ -10,6 +10,7 @@
 #include "runtime/items.hpp"
 #include "runtime/iterators.hpp"
 #include "runtime/operators.hpp"
+#include "runtime/python_tables.hpp"
 #include "runtime/text.hpp"
 #include "stream.hpp"
 
@@ -148,8 +149,7 @@ Value pop_key(Value* a) {
 
 template <Part part>
 Value view(Value* a) {
-  const Value made = view_of_dict(a[0], part);
-  return a[0].is(Kind::dict) ? made : unbox(box(made));
+  return view_of_dict(a[0].is(Kind::dict) ? a[0] : as_boxed_dict(a[0]), part);
 }
 
 Value pop_item(Value* a) {

@@ -47,6 +47,7 @@ class DateParser {
     }
     // Without a year, CPython warns.
     if (!rest_.empty() || year_ < 1 || !day_of(year_, month_, day_).ok()) return declined;
+    add_ticks(100);
     if (has_twelve_hours_) hour_ = hour_ % 12 + (is_afternoon_ ? 12 : 0);
     const PyDateTime_CAPI& api = date_api();
     py::object zone = hold(Py_None);
@@ -203,7 +204,19 @@ Value print_time(Value* a) {
       return declined;
     }
   }
+  add_ticks(10);
   return copy_text(out);
+}
+
+/// Of a date, or of a time with no zone and no fraction of a second.
+Value print_iso(Value* a) {
+  const bool has_time = is_object_of(a[0], *date_api().DateTimeType);
+  PyObject* const date = object_of(a[0]);
+  if (has_time &&
+      (PyDateTime_DATE_GET_TZINFO(date) != Py_None || PyDateTime_DATE_GET_MICROSECOND(date) != 0))
+    return declined;
+  Value arguments[] = {a[0], text_of(has_time ? "%Y-%m-%dT%H:%M:%S" : "%Y-%m-%d")};
+  return print_time(arguments);
 }
 
 }  // namespace
@@ -212,6 +225,12 @@ Rows date_builtins() {
   static constexpr BuiltinRow rows[] = {
       {"datetime.datetime.strptime", "class, timestamp, timeformat", parse_time},
       {"datetime.date.strftime", "date, timeformat", print_time},
+      {"datetime.date.isoformat", "date",
+       [](Value* a) { return is_object_of(a[0], *date_api().DateType) ? print_iso(a) : declined; }},
+      {"datetime.datetime.isoformat", "date",
+       [](Value* a) {
+         return is_object_of(a[0], *date_api().DateTimeType) ? print_iso(a) : declined;
+       }},
   };
   return rows;
 }

@@ -211,16 +211,20 @@ Value field_named(std::string_view name, const Arguments& arguments, int& next) 
 Value format_with_braces(Value text, const Arguments& arguments) {
   std::string& out = scratch_text();
   std::string_view rest = bytes_of(text);
+  const auto next_brace = [&] {
+    return std::size_t(std::ranges::find_if(rest, [](char c) { return c == '{' || c == '}'; }) -
+                       rest.begin());
+  };
   int next = 0;
-  for (std::size_t place = 0; (place = rest.find_first_of("{}")) != rest.npos;) {
+  for (std::size_t place = 0; (place = next_brace()) != rest.size();) {
     const char brace = rest[place];
     out += std::exchange(rest, rest.substr(place + 1)).substr(0, place);
     if (take(rest, brace)) {
       out += brace;
       continue;
     }
-    const std::size_t size = rest.find_first_of("{}");
-    if (brace == '}' || size == rest.npos || rest[size] == '{') return declined;
+    const std::size_t size = next_brace();
+    if (brace == '}' || size == rest.size() || rest[size] == '{') return declined;
     const std::string_view field = std::exchange(rest, rest.substr(size + 1)).substr(0, size);
     const std::string_view name = field.substr(0, field.find(':'));
     const bool is_simple = is_ascii(name) && name.find_first_of(".[!") == name.npos;
@@ -291,6 +295,12 @@ bool append_str(std::string& out, Value value) {
 Value str_of(Value value) {
   static constinit Import in_python("builtins", "str");
   if (value.is(Kind::text)) return value;
+  if (value.is(Kind::integer)) {
+    constexpr std::size_t max_digits = 20;
+    char* const text = allocate<char>(max_digits);
+    return value_at(Kind::text, text,
+                    std::to_chars(text, text + max_digits, integer_of(value)).ptr - text);
+  }
   std::string& out = scratch_text();
   return append_repr(out, value) ? copy_text(out) : operate_in_python(in_python, {value});
 }
@@ -309,7 +319,7 @@ Value ascii_of(Value value) {
 Value format_value(Value value, Value spec) {
   static constinit Import in_python("builtins", "format");
   if (spec.is(Kind::text)) {
-    if (value.is(Kind::text) && spec.size() == 0) return value;
+    if ((value.is(Kind::text) || value.is(Kind::integer)) && spec.size() == 0) return str_of(value);
     if (std::string& out = scratch_text(); append_formatted(out, value, bytes_of(spec)))
       return copy_text(out);
   }

@@ -64,6 +64,7 @@ Value load_json(Value* a) {
   simdjson::dom::element root;
   if (parser.parse(padded.data(), text.size(), false).get(root) != simdjson::SUCCESS)
     return declined;
+  add_ticks(20 + text.size() / 8);
   return from_json(root, 0);
 }
 
@@ -155,7 +156,9 @@ Value dump_json(Value* a) {
     writer.between = bytes_of(separators[0]);
     writer.after_key = bytes_of(separators[1]);
   }
-  return writer.write(a[0], 0) ? copy_text(writer.out) : declined;
+  if (!writer.write(a[0], 0)) return declined;
+  add_ticks(40);
+  return copy_text(writer.out);
 }
 
 }  // namespace

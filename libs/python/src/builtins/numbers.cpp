@@ -2,11 +2,14 @@
 
 #include <charconv>
 
+#include <strings.h>
+
 #include "builtins/table.hpp"
 #include "relight/engine/scan.hpp"
 #include "runtime/boxing.hpp"
 #include "runtime/containers.hpp"
 #include "runtime/fallback.hpp"
+#include "runtime/text.hpp"
 
 namespace relight::python::runtime {
 namespace {
@@ -27,15 +30,10 @@ Value integer_power(std::int64_t base, std::int64_t exponent) {
 /// Declines whatever CPython might call an error of domain or range.
 Value finite(double result) { return std::isfinite(result) ? real(result) : declined; }
 
-/// Whether it has so few bits, and so ordinary a size, that its square is not rounded.
-bool is_square_exact(double base) {
-  return std::countr_zero(std::bit_cast<std::uint64_t>(base)) >= 27 && std::abs(base) > 1e-100 &&
-         std::abs(base) < 1e100;
-}
-
 Value real_power(double base, double exponent) {
   if (!std::isfinite(base) || !std::isfinite(exponent)) return declined;
-  if (exponent == 2 && is_square_exact(base)) return real(base * base);
+  if (const Value result = exponent == 2 ? square(base) : declined; result.is(Kind::real))
+    return result;
   const double result = std::pow(base, exponent);
   return std::isnormal(result) || (base == 0 && exponent > 0) ? real(result) : declined;
 }
@@ -113,7 +111,7 @@ Value integer_from_real(double number) {
 
 /// Takes plain decimal notation, and leaves underscores, "nan" and the like to CPython.
 template <class Number>
-bool parse(std::string_view text, Number& number) {
+[[gnu::noinline]] bool parse(std::string_view text, Number& number) {
   const auto is_space = [](char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; };
   while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
   while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
@@ -125,43 +123,59 @@ bool parse(std::string_view text, Number& number) {
   return failure == std::errc{} && last == text.end();
 }
 
+/// Takes only digits, with no sign, prefix or space.
+Value integer_in_base(Value text, std::int64_t base) {
+  std::int64_t number = 0;
+  const std::string_view digits = bytes_of(text);
+  if (!is_string(text) || base < 2 || base > 36 || digits.starts_with('-') || digits.size() > 400)
+    return declined;
+  const auto [last, failure] = std::from_chars(digits.begin(), digits.end(), number, int(base));
+  return failure == std::errc{} && last == digits.end() ? integer(number) : declined;
+}
+
 Value to_integer(Value* a) {
-  if (a[0].is(Kind::text)) {
-    if (const std::int64_t number = engine::short_decimal(bytes_of(a[0])); number >= 0)
-      return integer(number);
-  }
+  if (!a[1].is(Kind::absent)) return integer_in_base(a[0], integer_of(a[1]));
+  if (is_string(a[0])) return integer_from(a[0]);
   if (a[0].is(Kind::real)) return integer_from_real(std::trunc(real_of(a[0])));
-  std::int64_t number = integer_of(a[0]);
-  return !is_string(a[0]) || parse(bytes_of(a[0]), number) ? integer(number) : declined;
+  return integer(integer_of(a[0]));
+}
+
+/// `bin`, `oct` and `hex`.
+template <int base, char letter>
+Value with_prefix(Value* a) {
+  char text[68];
+  char* next = text;
+  if (integer_of(a[0]) < 0) *next++ = '-';
+  *next++ = '0';
+  *next++ = letter;
+  const std::uint64_t size = integer_of(a[0]) < 0 ? -a[0].bits : a[0].bits;
+  return copy_text({text, std::to_chars(next, std::end(text), size, base).ptr});
 }
 
 constexpr double powers_of_ten[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                     1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
 
-/// For up to 15 digits with perhaps a sign and a point. They and their scale are exact as floats,
-/// so their quotient is correctly rounded.
-Value short_real(std::string_view text) {
+/// For up to eight digits and a point, with perhaps a sign. They and their scale are exact as
+/// floats, so their quotient is correctly rounded.
+[[gnu::flatten]] Value short_real(std::string_view text) {
   const bool is_negative = text.starts_with('-');
   text.remove_prefix(is_negative ? 1 : 0);
-  if (text.size() > 15) return declined;
-  const std::size_t point =
-      std::countr_zero(engine::match_byte(text, 0, '.') | engine::bits_past(text.size()));
-  const std::string_view decimals = text.substr(std::min(point + 1, text.size()));
-  const std::int64_t whole_part = engine::short_decimal({text.data(), point});
-  const std::int64_t fraction = decimals.empty() ? 0 : engine::short_decimal(decimals);
-  if ((whole_part | fraction) < 0) return declined;
-  const double scale = powers_of_ten[decimals.size()];
-  const double size =
-      (static_cast<double>(whole_part) * scale + static_cast<double>(fraction)) / scale;
+  if (text.size() > 9) return declined;
+  const auto [first, ninth] = engine::load_short(text);
+  constexpr std::uint64_t each_byte = 0x0101010101010101;
+  const std::uint64_t others = first ^ '.' * each_byte;
+  const std::uint64_t points = (others - each_byte) & ~others & 0x80 * each_byte;
+  // The digits after the point move up to those before it.
+  const std::uint64_t before = points == 0 ? ~std::uint64_t{0} : ((points & -points) >> 7) - 1;
+  const std::uint64_t joined =
+      (first & before) | ((first >> 8 | std::uint64_t{ninth} << 56) & ~before);
+  const std::size_t count = text.size() - (points != 0 ? 1 : 0);
+  const std::int64_t digits =
+      engine::short_decimal({reinterpret_cast<const char*>(&joined), count});
+  if (digits < 0) return declined;
+  const std::size_t decimals = points == 0 ? 0 : count - std::countr_zero(points) / 8;
+  const double size = static_cast<double>(digits) / powers_of_ten[decimals];
   return real(is_negative ? -size : size);
-}
-
-Value to_real(Value* a) {
-  if (!is_string(a[0])) return real(real_of(a[0]));
-  if (const Value number = short_real(bytes_of(a[0])); number.is(Kind::real)) return number;
-  if (bytes_of(a[0]) == "inf") return real(HUGE_VAL);
-  double number = 0;
-  return parse(bytes_of(a[0]), number) ? real(number) : declined;
 }
 
 Value round_number(Value* a) {
@@ -215,6 +229,37 @@ Value next_random(Value* a) {
 
 }  // namespace
 
+Value integer_from(Value string) {
+  const std::string_view text = bytes_of(string);
+  const bool has_sign = text.starts_with('-') || text.starts_with('+');
+  std::int64_t number = engine::short_decimal(text.substr(has_sign ? 1 : 0));
+  if (number >= 0) return integer(text[0] == '-' ? -number : number);
+  return parse(text, number) ? integer(number) : declined;
+}
+
+Value real_from(Value string) {
+  if (const Value number = short_real(bytes_of(string)); number.is(Kind::real)) return number;
+  if (bytes_of(string) == "inf") return real(HUGE_VAL);
+  double number = 0;
+  return parse(bytes_of(string), number) ? real(number) : declined;
+}
+
+bool is_surely_no_number(Value text, bool of_integers) {
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  const auto may_lead = [](char c) { return c <= ' ' || c == '+' || c == '-'; };
+  const auto is_foreign = [&](char c) {
+    const bool is_of_reals = c == '.' || c == 'e' || c == 'E';
+    return !is_digit(c) && !may_lead(c) && c != '_' && (of_integers || !is_of_reals);
+  };
+  const std::string_view bytes = bytes_of(text);
+  const std::string_view rest(std::ranges::find_if_not(bytes, may_lead), bytes.end());
+  const auto starts_with = [&](const char* word) {
+    return rest.size() >= 3 && strncasecmp(rest.data(), word, 3) == 0;
+  };
+  if (is_wide(text) || starts_with("nan") || starts_with("inf")) return false;
+  return std::ranges::any_of(rest, is_foreign) || std::ranges::none_of(rest, is_digit);
+}
+
 Value calculate(Operator how, Value a, Value b) {
   if (a.is(Kind::real) || b.is(Kind::real)) return on_reals(how, real_of(a), real_of(b));
   const Value result = on_integers(how, integer_of(a), integer_of(b));
@@ -226,8 +271,12 @@ Value calculate(Operator how, Value a, Value b) {
 
 Rows number_builtins() {
   static constexpr BuiltinRow rows[] = {
-      {"int", "number|numeral|bytes?", to_integer},
-      {"float", "number|numeral|bytes?", to_real},
+      {"int", "number|numeral|bytes?, base=count?", to_integer},
+      {"float", "number|numeral|bytes?",
+       [](Value* a) { return is_string(a[0]) ? real_from(a[0]) : real(real_of(a[0])); }},
+      {"bin", "int", with_prefix<2, 'b'>},
+      {"oct", "int", with_prefix<8, 'o'>},
+      {"hex", "int", with_prefix<16, 'x'>},
       {"abs", "number",
        [](Value* a) {
          if (a[0].is(Kind::real)) return real(std::abs(real_of(a[0])));

@@ -68,13 +68,16 @@ Regex* regex_by_text(Value text, std::int64_t flags) {
   return &regex;
 }
 
+/// Of a compiled pattern, or of a text without flags.
 Regex* regex_by_object(PyObject* pattern) {
   static constinit Import pattern_type("re", "Pattern");
   auto& known = regexes().by_object;
   if (const auto found = known.find(pattern); found != known.end()) return found->second.second;
-  if (reinterpret_cast<PyObject*>(Py_TYPE(pattern)) != pattern_type.get()) return nullptr;
-  const Value text = unbox(py::handle(pattern).attr("pattern"));
-  const auto flags = py::handle(pattern).attr("flags").cast<std::int64_t>();
+  const bool is_text = PyUnicode_CheckExact(pattern);
+  if (!is_text && reinterpret_cast<PyObject*>(Py_TYPE(pattern)) != pattern_type.get())
+    return nullptr;
+  const Value text = unbox(is_text ? hold(pattern) : py::handle(pattern).attr("pattern"));
+  const auto flags = is_text ? 0 : py::handle(pattern).attr("flags").cast<std::int64_t>();
   Regex* const regex = text.is(Kind::text) ? regex_by_text(text, flags) : nullptr;
   if (known.size() == max_patterns) known.clear();
   known[pattern] = {hold(pattern), regex};
@@ -92,8 +95,14 @@ class Search {
         flags.is(Kind::object) ? PyLong_AsLong(object_of(flags)) : integer_of(flags);
     if (bits == -1) PyErr_Clear();
     if (bits < 0 || bits > 0xFFFF || (bits != 0 && !pattern.is(Kind::text))) return;
-    regex_ =
-        pattern.is(Kind::text) ? regex_by_text(pattern, bits) : regex_by_object(object_of(pattern));
+    if (!pattern.is(Kind::text)) {
+      if (PyUnicode_Check(object_of(pattern))) return;
+      regex_ = regex_by_object(object_of(pattern));
+    } else if ((pattern.head & whole) != 0 && bits == 0) {
+      regex_ = regex_by_object(box(pattern).ptr());
+    } else {
+      regex_ = regex_by_text(pattern, bits);
+    }
     has_failed_ = regex_ == nullptr || !regex_->pattern || !prepare();
     if (!has_failed_) pattern_ = pattern.is(Kind::text) ? object(regex_->pattern.ptr()) : pattern;
   }
@@ -110,6 +119,7 @@ class Search {
                                        text_.size(), offset_, options_, regex_->data, nullptr);
     has_failed_ = status < 0 && status != PCRE2_ERROR_NOMATCH;
     if (status < 0) return false;
+    add_ticks(2 + status);
     matched_groups_ = status;
     offset_ = spans()[1];
     options_ = spans()[0] == spans()[1] ? PCRE2_NOTEMPTY_ATSTART : 0;

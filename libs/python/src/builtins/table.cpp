@@ -98,10 +98,15 @@ Builtin parse(const BuiltinRow& row) {
       builtin.types[place] |= type->bits;
     }
   }
-  for (std::uint32_t count = builtin.count; builtin.rest == Builtin::max_parameters; --count) {
+  for (std::uint32_t count = builtin.count;; --count) {
     if (count <= builtin.max_positional) builtin.plain_counts |= 1U << count;
-    if (count == 0 || (builtin.types[count - 1] & bit(Kind::absent)) == 0) break;
+    if (count == 0) break;
+    const bool is_starred =
+        count - 1 == builtin.rest || (builtin.takes_names && count == builtin.count);
+    if (!is_starred && (builtin.types[count - 1] & bit(Kind::absent)) == 0) break;
   }
+  if (builtin.rest < Builtin::max_parameters && builtin.plain_counts != 0)
+    builtin.plain_counts |= ~0U << builtin.max_positional;
   return builtin;
 }
 
@@ -135,7 +140,8 @@ bool bind_others(const Builtin& builtin, const Arguments& arguments, std::uint32
          bind_keywords(arguments, {builtin.names, builtin.count}, 0, values, absent);
 }
 
-bool is_container_of_types(Value value, std::uint64_t types) {
+bool is_of_types(Value value, std::uint64_t types) {
+  if ((bit(value.kind()) & types) != 0) return true;
   if (!value.is(Kind::object)) return false;
   PyObject* const held = object_of(value);
   return ((types & python_list) != 0 && PyList_CheckExact(held)) ||
@@ -158,6 +164,13 @@ const Builtin* builtin_named(std::string_view name, PyObject* callable) {
   return nullptr;
 }
 
+bool fits_python_containers(const Builtin& builtin, const Value* settled, std::uint32_t count) {
+  for (std::uint32_t i = 0; i < std::min(count, builtin.max_positional); ++i) {
+    if (!is_of_types(settled[i], builtin.types[i])) return false;
+  }
+  return (builtin.plain_counts >> count & 1) != 0;
+}
+
 Value call_builtin(const Builtin& builtin, const Arguments& arguments) {
   const std::uint32_t given = std::min(arguments.positional(), builtin.max_positional);
   Value values[Builtin::max_parameters];
@@ -170,10 +183,7 @@ Value call_builtin(const Builtin& builtin, const Arguments& arguments) {
   }
   for (std::uint32_t i = 0; i < builtin.count; ++i) {
     if (values[i].kind() >= Kind::list) values[i] = settled(values[i]);
-    if ((bit(values[i].kind()) & builtin.types[i]) == 0 &&
-        !is_container_of_types(values[i], builtin.types[i])) {
-      return declined;
-    }
+    if (!is_of_types(values[i], builtin.types[i])) return declined;
   }
   const Value result = builtin.row->run(values);
   if (result.is(Kind::declined)) [[unlikely]] {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -67,20 +68,28 @@ const Builtin* builtin_named(std::string_view name, PyObject* callable);
 /// Declines arguments that the row does not list.
 Value call_builtin(const Builtin& builtin, const Arguments& arguments);
 
-/// The same for a call that has `count` positional arguments and no others.
+/// Whether the row takes `count` positional arguments, of which some are Python's own containers.
+bool fits_python_containers(const Builtin& builtin, const Value* settled, std::uint32_t count);
+
+/// As call_builtin(), for a call that has `count` positional arguments and no others.
 template <std::uint32_t count>
 [[gnu::always_inline]] inline Value call_builtin(const Builtin& builtin, Value* arguments) {
   Value values[Builtin::max_parameters] = {absent, absent, absent, absent, absent};
   std::uint64_t fits = builtin.plain_counts >> count;
-  for (std::uint32_t i = 0; i < count; ++i) {
+  const std::uint32_t given = std::min(count, builtin.max_positional);
+  for (std::uint32_t i = 0; i < count && i < given; ++i) {
     values[i] = settled(arguments[i]);
     fits &= builtin.types[i] >> static_cast<int>(values[i].kind());
   }
-  if ((fits & 1) == 0) return call_builtin(builtin, {arguments, count});
+  if ((fits & 1) == 0 && !fits_python_containers(builtin, values, count)) return declined;
+  if (builtin.rest < Builtin::max_parameters) {
+    if (builtin.takes_names) values[builtin.count - 1] = value_at(Kind::tuple, arguments);
+    values[builtin.rest] = value_at(Kind::tuple, arguments + given, count - given);
+  }
   const Value result = builtin.row->run(values);
   ++heap::hot.ticks;
   if (result.is(Kind::declined)) [[unlikely]] {
-    for (std::uint32_t i = 0; i < count; ++i) arguments[i] = values[i];
+    for (std::uint32_t i = 0; i < given; ++i) arguments[i] = values[i];
   }
   return result;
 }

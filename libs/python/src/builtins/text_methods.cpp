@@ -5,7 +5,9 @@
 #include "runtime/classes.hpp"
 #include "runtime/code.hpp"
 #include "runtime/containers.hpp"
+#include "runtime/dict_changes.hpp"
 #include "runtime/iterators.hpp"
+#include "runtime/python_tables.hpp"
 #include "runtime/text.hpp"
 
 namespace relight::python::runtime {
@@ -48,7 +50,13 @@ template <bool left, bool right>
 Value strip(Value* a) {
   const bool of_spaces = is_unset(a[1]);
   if (!of_spaces && a[1].kind() != a[0].kind()) return declined;
+  const auto is_printable = [](signed char c) { return c > ' '; };
+  if (of_spaces && a[0].size() > 0 && is_printable(bytes_of(a[0]).front()) &&
+      is_printable(bytes_of(a[0]).back()))
+    return a[0];
   const auto is_stripped = [&](std::string_view character) {
+    if (!of_spaces && character.size() == 1)
+      return std::ranges::count(bytes_of(a[1]), character[0]) > 0;
     if (!of_spaces) return bytes_of(a[1]).find(character) != nowhere;
     const auto first = static_cast<std::uint8_t>(character[0]);
     if (character.size() == 1) return first <= ' ' && is_space(first, a[0].kind());
@@ -141,7 +149,17 @@ Value join(Value* a) {
 
 Value replace(Value* a) {
   if (a[1].size() == 0) return declined;
-  if (find_bytes(bytes_of(a[0]), bytes_of(a[1])) == nowhere) return a[0];
+  const std::string_view text = bytes_of(a[0]);
+  if (find_bytes(text, bytes_of(a[1])) == nowhere) return a[0];
+  if (a[1].size() == 1 && a[2].size() <= 1 && a[3].is(Kind::absent)) {
+    char* const changed = allocate<char>(text.size());
+    const char* const last =
+        a[2].size() == 0
+            ? std::ranges::remove_copy(text, changed, as<char>(a[1])).out
+            : std::ranges::replace_copy(text, changed, as<char>(a[1]), as<char>(a[2])).out;
+    const Value result = value_at(Kind::text, changed, last - changed);
+    return {result.head | (a[0].head & wide), result.bits};
+  }
   return join_parts(a[2],
                     items_of(split(a[0], a[1], a[3].is(Kind::absent) ? -1 : integer_of(a[3]))));
 }
@@ -161,6 +179,7 @@ Value partition(Value* a) {
 
 template <bool (*test)(char32_t)>
 Value all_characters(Value* a) {
+  if (!is_wide(a[0])) return boolean(a[0].size() > 0 && std::ranges::all_of(bytes_of(a[0]), test));
   for (std::string_view rest = bytes_of(a[0]); !rest.empty();) {
     if (!test(take_character(rest))) return boolean(false);
   }
@@ -187,6 +206,16 @@ Value zero_fill(Value* a) {
   const std::int64_t zeros = std::max<std::int64_t>(integer_of(a[1]), 0) - a[0].size();
   if (is_wide(a[0]) || zeros > 64 || bytes_of(a[0]).find_first_of("+-") == 0) return declined;
   return zeros <= 0 ? a[0] : copy_text(std::string(zeros, '0').append(bytes_of(a[0])));
+}
+
+template <bool to_left>
+Value justify(Value* a) {
+  const std::int64_t missing =
+      std::max<std::int64_t>(integer_of(a[1]), 0) - std::int64_t(length_of_string(a[0]));
+  if (missing > 1024 || (a[2].is(Kind::text) && a[2].size() != 1)) return declined;
+  if (missing <= 0) return a[0];
+  std::string padded(missing, a[2].is(Kind::text) ? bytes_of(a[2])[0] : ' ');
+  return copy_text(padded.insert(to_left ? 0 : missing, bytes_of(a[0])));
 }
 
 /// For a table that maps ASCII to ASCII or to None, as str.maketrans() makes them.
@@ -244,6 +273,7 @@ Rows text_builtins() {
       {"str.removeprefix", "str, str", without_affix<true>},
       {"str.removesuffix", "str, str", without_affix<false>},
       {"str.lower", "str", with_case<lower>},
+      {"str.casefold", "str", with_case<lower>},
       {"str.upper", "str", with_case<upper>},
       {"str.title", "str", with_case<title>},
       {"str.capitalize", "str", capitalize},
@@ -266,6 +296,8 @@ Rows text_builtins() {
       {"str.replace", "str, str, str, count?", replace},
       {"str.translate", "str, dict", translate},
       {"str.join", "str, iterable", join},
+      {"str.ljust", "str, count, str?", justify<true>},
+      {"str.rjust", "str, count, str?", justify<false>},
       {"str.zfill", "str, count", zero_fill},
       {"str.isdigit", "str", all_characters<is_digit>},
       {"str.isdecimal", "str", all_characters<is_decimal>},

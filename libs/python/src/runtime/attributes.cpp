@@ -10,19 +10,26 @@
 #include "runtime/classes.hpp"
 #include "runtime/compare.hpp"
 #include "runtime/containers.hpp"
+#include "runtime/dict_changes.hpp"
 
 namespace relight::python::runtime {
 namespace {
 
 constinit Import python_get_attribute("builtins", "getattr");
+constinit Import python_builtins("builtins", "__dict__");
+
+std::uint64_t version_with_builtins(PyObject* variables) {
+  return version_of(variables) + version_of(python_builtins.get());
+}
 
 /// What the type, or a base of it, has under the site's name. Null if nothing.
 PyObject* attribute_of_type(Site& site, PyTypeObject* type) {
-  if (!site.task.of_type.holds(type)) {
-    site.task.found_in_type = _PyType_Lookup(type, site.detail);
-    site.use_in_task().of_type.set(reinterpret_cast<PyObject*>(type), Py_None);
+  // No two types have the same version, and zero stands for none.
+  if (site.in_type.version != type->tp_version_tag || site.in_type.version == 0) {
+    PyObject* const found = _PyType_Lookup(type, site.detail);
+    site.in_type = {type->tp_version_tag, found};
   }
-  return site.task.found_in_type;
+  return site.in_type.found;
 }
 
 bool is_data_descriptor(PyObject* found) {
@@ -39,37 +46,74 @@ bool has_usual_lookup(PyTypeObject* type) {
 }
 
 Value remember(Site& site, PyObject* owner, PyObject* found) {
+  site.task.variables = nullptr;
   return site.use_in_task().value.set(owner, found);
+}
+
+/// The same for what the variables of a module, or else the built-ins, have.
+Value remember_variable(Site& site, PyObject* owner, PyObject* variables, PyObject* found) {
+  const bool is_known = site.task.value.was_for(owner) && site.task.variables == variables;
+  if (!is_known) {
+    watch(variables);
+    watch(python_builtins.get());
+  }
+  const Value value = remember(site, owner, found);
+  if (is_known || (start_versioning(variables) && start_versioning(python_builtins.get()))) {
+    site.task.variables = variables;
+    site.task.variables_version = version_with_builtins(variables);
+  }
+  return value;
+}
+
+/// Whether what the object has under the site's name can be remembered. It must be an object that
+/// the site keeps coming back to, and not one of many records.
+bool can_remember(Site& site, PyObject* owner, PyObject* attributes) {
+  constexpr int max_owners_watched = 4;
+  if (site.is_assigned) return false;
+  if (!site.task.value.was_for(owner)) {
+    const bool is_again = std::exchange(site.use_in_task().last_owner, owner) == owner;
+    if (!is_again || site.task.owners_watched == max_owners_watched) return false;
+    ++site.task.owners_watched;
+  }
+  watch(attributes);
+  return !(site.is_assigned = is_assigned(site.detail));
+}
+
+void remember_place(Site& site, Value owner, std::size_t place) {
+  const PyTypeObject* const type = type_of(owner);
+  if (type->tp_version_tag != 0) site.item = {owner.head, type, type->tp_version_tag, place};
 }
 
 /// For what compiled code may change without a new epoch, and so is read each time.
 Value unbox_again(Site& site, PyObject* found) {
   if (PyFloat_CheckExact(found) || PyLong_CheckExact(found) || found == Py_None)
     return unbox(found);
-  return site.task.content.holds(found) ? site.task.content.get()
-                                        : site.use_in_task().content.set(found, found);
+  return site.task.content.was_for(found) ? site.task.content.get()
+                                          : site.use_in_task().content.set(found, found);
 }
 
-/// The attribute that a native instance or an object has itself, or else `absent`.
-Value own_attribute(Site& site, Value owner) {
+/// The attribute that a native instance or an object has itself, or else `absent`. It sets
+/// `can_keep` if that answer can be remembered.
+Value own_attribute(Site& site, Value owner, bool& can_keep) {
   if (owner.is(Kind::instance)) {
     const Item* const item = find(as<Dict>(owner), site.detail_value);
     if (item == nullptr) return absent;
-    site.item = {owner.head, fallbacks.epoch,
-                 static_cast<std::size_t>(item - as<Dict>(owner).items)};
+    remember_place(site, owner, item - as<Dict>(owner).items);
     return item->value;
   }
-  if (!owner.is(Kind::object) || Py_TYPE(object_of(owner))->tp_dictoffset == 0) return absent;
-  const py::object attributes = own(PyObject_GenericGetDict(object_of(owner), nullptr));
-  PyObject* const found = PyDict_GetItem(attributes.ptr(), site.detail);
-  if (found == nullptr) return absent;
-  if (!PyModule_CheckExact(object_of(owner))) return unbox_again(site, found);
-  if (!site.task.value.was_for(object_of(owner))) watch(attributes.ptr());
-  return remember(site, object_of(owner), found);
+  PyObject* const held = object_of(owner);
+  if (!owner.is(Kind::object) || Py_TYPE(held)->tp_dictoffset == 0) return absent;
+  const py::object attributes = own(PyObject_GenericGetDict(held, nullptr));
+  PyObject* const found = PyDict_GetItemWithError(attributes.ptr(), site.detail);
+  if (found == nullptr && PyErr_Occurred() != nullptr) throw Raised{};
+  if (PyModule_CheckExact(held))
+    return found != nullptr ? remember_variable(site, held, attributes.ptr(), found) : absent;
+  can_keep = can_remember(site, held, attributes.ptr());
+  return found == nullptr ? absent : can_keep ? remember(site, held, found) : unbox(found);
 }
 
 Value remember_item(Site& site, Value tuple, std::size_t place) {
-  site.item = {tuple.head, fallbacks.epoch, place};
+  remember_place(site, tuple, place);
   return items_of(tuple)[place];
 }
 
@@ -100,6 +144,11 @@ Value through_data_descriptor(Site& site, Value owner, PyObject* descriptor) {
   if (!owner.is(Kind::object) || !runs_no_code ||
       type_of(owner)->tp_getattro != PyObject_GenericGetAttr)
     return declined;
+  if (Py_IS_TYPE(descriptor, &PyGetSetDescr_Type) && site.in_type.version != 0 &&
+      PyDescr_TYPE(descriptor) != &PyBaseObject_Type) {
+    const PyGetSetDef* const getter = reinterpret_cast<PyGetSetDescrObject*>(descriptor)->d_getset;
+    if (getter->get != nullptr) site.in_type.getter = getter;
+  }
   return unbox_result(PyObject_GetAttr(object_of(owner), site.detail));
 }
 
@@ -128,10 +177,27 @@ Value attribute_of_row(Site& site, Value row) {
   return field == fields.end() ? declined : remember_item(site, row, field - fields.begin());
 }
 
+/// Whether what the site remembers of this object holds, if need be since no variable has changed.
+bool still_holds(Site& site, const PyObject* owner) {
+  Site::InTask& task = site.task;
+  if (task.variables != nullptr && task.value.was_for(owner) &&
+      task.variables_version == version_with_builtins(task.variables)) {
+    task.value.renew();
+  }
+  return task.value.holds(owner);
+}
+
+/// Lets machine code answer by itself from now on, if the site remembers what it has found.
+Value answered(Site& site, Value owner, Value found) {
+  const Cache& cache = site.task.value;
+  const bool is_kept =
+      owner.is(Kind::object) && cache.holds(object_of(owner)) && cache.is_lasting();
+  return is_kept ? site.answer_with(owner, found) : found;
+}
+
 /// A method comes back unbound, as one that needs_self.
 Value look_up_attribute(Site& site, Value owner) {
-  if (owner.is(Kind::object) && site.task.value.holds(object_of(owner)))
-    return site.task.value.get();
+  if (owner.is(Kind::object) && still_holds(site, object_of(owner))) return site.task.value.get();
   PyTypeObject* const type = type_of(owner);
   if (type == nullptr) return declined;
   if (PyType_FastSubclass(type, Py_TPFLAGS_TYPE_SUBCLASS) != 0) {
@@ -142,18 +208,28 @@ Value look_up_attribute(Site& site, Value owner) {
   PyObject* const found = attribute_of_type(site, type);
   if (has_fields && found == nullptr) return attribute_of_row(site, owner);
   if (is_data_descriptor(found)) return through_data_descriptor(site, owner, found);
-  if (const Value own = own_attribute(site, owner); !own.is(Kind::absent)) return own;
+  bool can_keep = false;
+  if (const Value own = own_attribute(site, owner, can_keep); !own.is(Kind::absent)) return own;
   if (found == nullptr) return declined;
   if (!is_method(found)) return Py_TYPE(found)->tp_descr_get == nullptr ? unbox(found) : declined;
   const Builtin* const builtin =
       Py_IS_TYPE(found, &PyMethodDescr_Type) ? identify(found).builtin : nullptr;
-  Value method = builtin != nullptr ? value_at(Kind::builtin, builtin) : kept(object(found));
+  Value method = builtin != nullptr ? value_at(Kind::builtin, builtin) : unbox_again(site, found);
   method.head |= needs_self;
   if ((type->tp_flags & Py_TPFLAGS_IMMUTABLETYPE) != 0 && type->tp_dictoffset == 0) {
     site.method_type = class_of(type).type;  // The registry keeps the type, and so the method.
     site.method = method;
   }
-  return method;
+  if (!can_keep) return method;
+  site.task.variables = nullptr;
+  return site.task.value.set_method(object_of(owner), found, method);
+}
+
+Value attribute_or_method(Site& site, Value owner) {
+  if (site.method_type != nullptr && site.method_type == type_of(owner)) return site.method;
+  const Value found = look_up_attribute(site, owner);
+  if (!found.is(Kind::declined)) return found;
+  return operate_in_python(python_get_attribute, {owner, site.detail_value});
 }
 
 /// Whether its `__class__` is its type.
@@ -186,16 +262,20 @@ Value set_plainly(Value* a) {
 }  // namespace
 
 Value load_method(Site& site, Value owner) {
-  owner = settled(owner);
-  if (site.method_type != nullptr && site.method_type == type_of(owner)) return site.method;
-  const Value found = look_up_attribute(site, owner);
-  if (!found.is(Kind::declined)) return found;
-  return operate_in_python(python_get_attribute, {owner, site.detail_value});
+  const Value found = attribute_or_method(site, owner = settled(owner));
+  // The type of a native value has no instances with attributes of their own.
+  const bool is_by_type =
+      !owner.is(Kind::object) && site.method_type != nullptr && site.method_type == type_of(owner);
+  return is_by_type ? site.answer_with(owner, found) : answered(site, owner, found);
 }
 
 Value load_attribute(Site& site, Value owner) {
-  Value found = load_method(site, owner);
-  if ((found.head & needs_self) == 0) return found;
+  if (owner.is(Kind::object) && site.in_type.getter != nullptr &&
+      Py_TYPE(object_of(owner))->tp_version_tag == site.in_type.version) {
+    return unbox_result(site.in_type.getter->get(object_of(owner), site.in_type.getter->closure));
+  }
+  Value found = attribute_or_method(site, owner = settled(owner));
+  if ((found.head & needs_self) == 0) return answered(site, owner, found);
   found.head &= ~needs_self;
   return bind_method(found, owner);
 }
@@ -203,7 +283,7 @@ Value load_attribute(Site& site, Value owner) {
 Value store_attribute(Site& site, Value owner, Value value) {
   static constinit Import in_python("builtins", "setattr");
   owner = settled(owner);
-  if (owner.head == site.item.head && site.item.epoch == fallbacks.epoch) {
+  if (site.item.holds_for(owner)) {
     put(as<Dict>(owner), site.detail_value, value);
     return none;
   }
@@ -215,7 +295,7 @@ Value store_attribute(Site& site, Value owner, Value value) {
     return operate_in_python(in_python, {owner, site.detail_value, value});
   }
   if (owner.is(Kind::instance)) {
-    site.item = {owner.head, fallbacks.epoch};
+    remember_place(site, owner, 0);
     put(as<Dict>(owner), site.detail_value, value);
     return none;
   }
@@ -225,15 +305,12 @@ Value store_attribute(Site& site, Value owner, Value value) {
 
 Value load_global(Site& site, Value globals) {
   static constinit Import unbound(fallbacks_module, "unbound_global");
-  static constinit Import builtins("builtins", "__dict__");
-  PyObject* found = PyDict_GetItem(object_of(globals), site.detail);
-  if (found == nullptr) found = PyDict_GetItem(builtins.get(), site.detail);
+  PyObject* const variables = object_of(globals);
+  if (still_holds(site, variables)) return answered(site, globals, site.task.value.get());
+  PyObject* found = PyDict_GetItem(variables, site.detail);
+  if (found == nullptr) found = PyDict_GetItem(python_builtins.get(), site.detail);
   if (found == nullptr) return call_fallback(unbound.get(), {site.detail_value});
-  if (!site.task.value.was_for(object_of(globals))) {
-    watch(object_of(globals));
-    watch(builtins.get());
-  }
-  return remember(site, object_of(globals), found);
+  return answered(site, globals, remember_variable(site, variables, variables, found));
 }
 
 Value load_cell(Site& site, Value cell) {

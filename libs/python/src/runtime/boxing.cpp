@@ -19,8 +19,20 @@ namespace {
 
 constexpr Py_ssize_t max_unboxed_tuple = 64;
 constexpr int max_unboxed_depth = 4;
+/// In bytes. Up to this, a string is about as cheap to keep or to copy as any object.
+constexpr int small_string = 256;
 /// Deeper parts are boxed afterwards, so that a long linked list does not overflow the stack.
 constexpr int max_boxed_depth = 1000;
+
+py::object copy_to_python(Value string) {
+  const std::string_view bytes = bytes_of(string);
+  if (!string.is(Kind::text)) return new_bytes(bytes);
+  if (bytes.size() == 1) return own(PyUnicode_FromOrdinal(bytes[0]));
+  if (is_wide(string) || bytes.empty()) return new_text(bytes);
+  py::object text = own(PyUnicode_New(std::ssize(bytes), 127));
+  engine::copy_bytes(static_cast<char*>(PyUnicode_DATA(text.ptr())), bytes);
+  return text;
+}
 
 py::object box_string(Value string) {
   const std::string_view bytes = bytes_of(string);
@@ -29,11 +41,18 @@ py::object box_string(Value string) {
     const std::size_t offset = is_text ? sizeof(PyASCIIObject) : offsetof(PyBytesObject, ob_sval);
     return hold(reinterpret_cast<PyObject*>(string.bits - offset));
   }
-  if (!is_text) return new_bytes(bytes);
-  if (is_wide(string) || bytes.size() < 2) return new_text(bytes);
-  py::object text = own(PyUnicode_New(std::ssize(bytes), 127));
-  std::memcpy(PyUnicode_DATA(text.ptr()), bytes.data(), bytes.size());
-  return text;
+  if (bytes.size() <= max_repeated_string || heap::hot.scopes == 0) return copy_to_python(string);
+  // A loop may hand the same long string to CPython again and again.
+  auto& recent = heap::hot.boxed_strings;
+  for (const auto& [native, boxed] : recent) {
+    if (native.head == string.head && native.bits == string.bits) return hold(boxed);
+  }
+  py::object boxed = copy_to_python(string);
+  keep(boxed.inc_ref().ptr());
+  charge(bytes.size());
+  std::shift_right(recent.begin(), recent.end(), 1);
+  recent[0] = {string, boxed.ptr()};
+  return boxed;
 }
 
 /// Boxes one value and all that it holds.
@@ -185,7 +204,7 @@ class Boxer {
 };
 
 /// A view of its characters, or else absent.
-Value view_of(PyObject* held) {
+[[gnu::always_inline]] inline Value view_of(PyObject* held) {
   if (PyUnicode_CheckExact(held) && PyUnicode_IS_COMPACT_ASCII(held)) {
     const std::size_t size = PyUnicode_GET_LENGTH(held);
     if (size > max_size) return absent;
@@ -201,6 +220,12 @@ Value view_of(PyObject* held) {
 [[gnu::always_inline]] inline Value scalar_of(PyObject* held) {
   const PyTypeObject* const type = Py_TYPE(held);
   if (type == &PyLong_Type) {
+    const auto* const digits = reinterpret_cast<PyLongObject*>(held);
+#if PY_VERSION_HEX >= 0x030C0000
+    if (PyUnstable_Long_IsCompact(digits)) return integer(PyUnstable_Long_CompactValue(digits));
+#else
+    if (Py_SIZE(held) == 1) return integer(digits->ob_digit[0]);
+#endif
     int overflow = 0;
     const std::int64_t number = PyLong_AsLongLongAndOverflow(held, &overflow);
     return overflow == 0 ? integer(number) : absent;
@@ -212,23 +237,6 @@ Value view_of(PyObject* held) {
   return held == Py_None ? none : absent;
 }
 
-/// Its UTF-8, which the object keeps. Empty if it has surrogates, or is too long to be indexed.
-std::string_view wide_text_of(PyObject* held) {
-  if (!PyUnicode_CheckExact(held) || PyUnicode_GET_LENGTH(held) > Py_ssize_t{max_wide_bytes})
-    return {};
-  Py_ssize_t size = 0;
-  if (const char* utf8 = PyUnicode_AsUTF8AndSize(held, &size)) return {utf8, std::size_t(size)};
-  PyErr_Clear();
-  return {};
-}
-
-/// For an instance of a subclass. Zero if it stays an object.
-ClassIndex class_of_tuple(PyObject* tuple) {
-  if (Py_IS_TYPE(tuple, row_type())) return row_class(Fields::of_row(tuple), Py_SIZE(tuple));
-  const Class& known = class_of(Py_TYPE(tuple));
-  return known.shape == Shape::named_tuple ? known.index : 0;
-}
-
 /// `room` is how many more items of tuples may be copied.
 Value unbox_at(PyObject* held, int depth, Py_ssize_t& room) {
   if (const Value scalar = scalar_of(held); !scalar.is(Kind::absent)) return scalar;
@@ -236,20 +244,29 @@ Value unbox_at(PyObject* held, int depth, Py_ssize_t& room) {
     keep(Py_NewRef(held));
     return view;
   }
-  if (PyTuple_Check(held) && Py_SIZE(held) <= std::min(room, max_unboxed_tuple) &&
-      depth < max_unboxed_depth) {
-    const std::size_t size = Py_SIZE(held);
-    const ClassIndex type = PyTuple_CheckExact(held) ? 0 : class_of_tuple(held);
-    if (type != 0 || PyTuple_CheckExact(held)) {
+  if (PyTuple_Check(held) && Py_SIZE(held) <= room && depth < max_unboxed_depth) {
+    if (const std::optional<ClassIndex> type = class_of_copied_tuple(held)) {
+      const std::size_t size = Py_SIZE(held);
       room -= Py_SIZE(held);
       Value* const items = allocate<Value>(size);
       for (std::size_t i = 0; i < size; ++i)
         items[i] = unbox_at(PyTuple_GET_ITEM(held, i), depth + 1, room);
-      return value_at(Kind::tuple, items, size, type);
+      return value_at(Kind::tuple, items, size, *type);
     }
   }
   if (const std::string_view utf8 = wide_text_of(held); !utf8.empty()) return copy_text(utf8);
   return kept(object(held));
+}
+
+/// Whether it is such a thing as a date, or an integer of a few digits.
+bool is_small_and_plain(PyObject* held) {
+  if (PyLong_CheckExact(held)) return _PyLong_NumBits(held) < 8 * small_string;
+  constexpr unsigned long of_any_size = Py_TPFLAGS_LIST_SUBCLASS | Py_TPFLAGS_TUPLE_SUBCLASS |
+                                        Py_TPFLAGS_DICT_SUBCLASS | Py_TPFLAGS_UNICODE_SUBCLASS |
+                                        Py_TPFLAGS_BYTES_SUBCLASS;
+  PyTypeObject* const type = Py_TYPE(held);
+  return (type->tp_flags & (of_any_size | Py_TPFLAGS_IMMUTABLETYPE)) == Py_TPFLAGS_IMMUTABLETYPE &&
+         type->tp_finalize == nullptr && class_of(type).shape == Shape::plain;
 }
 
 /// A guess at the memory that this object holds. Of a long container it looks at the first items.
@@ -286,6 +303,8 @@ std::size_t bytes_behind(PyObject* result, int depth = 0) {
 }  // namespace
 
 py::object box(Value value) {
+  if (value.is(Kind::object)) return hold(object_of(value));
+  if (value.is(Kind::integer)) return own(PyLong_FromLongLong(integer_of(value)));
   return is_string(value) ? box_string(value) : Boxer().box_all(value);
 }
 
@@ -304,6 +323,34 @@ py::object box_key(Value key) {
   return hold(cached);
 }
 
+std::string_view wide_text_of(PyObject* held) {
+  // One with surrogates has no UTF-8, and a long one would be slow to index.
+  if (!PyUnicode_CheckExact(held) || PyUnicode_GET_LENGTH(held) > Py_ssize_t{max_wide_bytes})
+    return {};
+  Py_ssize_t size = 0;
+  if (const char* utf8 = PyUnicode_AsUTF8AndSize(held, &size)) return {utf8, std::size_t(size)};
+  PyErr_Clear();
+  return {};
+}
+
+std::optional<ClassIndex> class_of_copied_tuple(PyObject* held) {
+  if (!PyTuple_Check(held) || Py_SIZE(held) > max_unboxed_tuple) return {};
+  if (PyTuple_CheckExact(held)) return 0;
+  ClassIndex type = 0;
+  if (Py_IS_TYPE(held, row_type())) {
+    type = row_class(Fields::of_row(held), Py_SIZE(held));
+  } else if (const Class& known = class_of(Py_TYPE(held)); known.shape == Shape::named_tuple) {
+    type = known.index;
+  }
+  return type != 0 ? std::optional(type) : std::nullopt;
+}
+
+Value unbox_in_place(PyObject* held) {
+  if (const Value scalar = scalar_of(held); !scalar.is(Kind::absent)) return scalar;
+  if (const Value view = view_of(held); !view.is(Kind::absent)) return view;
+  return class_of_copied_tuple(held) || !wide_text_of(held).empty() ? absent : object(held);
+}
+
 Value unbox_any(PyObject* held) {
   Py_ssize_t room = max_unboxed_tuple + 16;
   return unbox_at(held, 0, room);
@@ -311,10 +358,14 @@ Value unbox_any(PyObject* held) {
 
 Value unbox_result(PyObject* result) {
   if (result == nullptr) return error;
-  const py::object owned = own(result);
+  py::object owned = own(result);
+  if (const Value scalar = scalar_of(result); !scalar.is(Kind::absent)) return scalar;
+  if (const Value view = view_of(result); !view.is(Kind::absent) && view.size() < small_string)
+    return keep(owned.release().ptr()), view;
+  if (is_small_and_plain(result)) return keep(owned.release().ptr()), object(result);
   const bool is_new = Py_REFCNT(result) == 1;
   const Value value = unbox(owned);
-  if (is_new && !is_scalar(value)) {
+  if (is_new) {
     charge(bytes_behind(result));
     fallbacks.met_finalizer |= Py_TYPE(result)->tp_finalize != nullptr && !PyGen_Check(result);
   }
@@ -323,7 +374,7 @@ Value unbox_result(PyObject* result) {
 
 Value unbox_item(PyObject* item) {
   // A generator's variable holds it now, but soon only the heap will.
-  if (Py_REFCNT(item) > 1) charge(bytes_behind(item));
+  if (Py_REFCNT(item) > 1 && !PyLong_CheckExact(item)) charge(bytes_behind(item));
   return unbox_result(item);
 }
 

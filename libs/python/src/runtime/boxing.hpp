@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "runtime/heap.hpp"
 
 /// Converts between Values and Python objects.
@@ -15,14 +17,25 @@ py::object box_key(Value key);
 /// Numbers, strings and small tuples become native. Anything else stays an object, which is used
 /// in place, so that compiled code sees all that Python code does to it.
 Value unbox_any(PyObject* held);
+/// Declines all but a float.
+inline Value unbox_real(PyObject* held) {
+  return PyFloat_CheckExact(held) ? real(PyFloat_AS_DOUBLE(held)) : declined;
+}
 inline Value unbox(py::handle held) {
-  const bool is_real = PyFloat_CheckExact(held.ptr()) && !std::isnan(PyFloat_AS_DOUBLE(held.ptr()));
-  return is_real ? real(PyFloat_AS_DOUBLE(held.ptr())) : unbox_any(held.ptr());
+  const Value number = unbox_real(held.ptr());
+  return number.is(Kind::real) ? number : unbox_any(held.ptr());
 }
 /// Takes a new reference from the C API, or null for an error.
 Value unbox_result(PyObject* result);
 /// The same for what a source or a generator has yielded, which is not null.
 Value unbox_item(PyObject* item);
+
+/// What unbox() gives, if that needs no memory: it then only borrows the object. Otherwise absent.
+Value unbox_in_place(PyObject* held);
+/// The rest: whether unbox() copies a tuple, and its class then; or the UTF-8 that it copies of a
+/// text, which the object keeps.
+std::optional<ClassIndex> class_of_copied_tuple(PyObject* held);
+std::string_view wide_text_of(PyObject* held);
 
 /// The Value of a constant, outside the heap. It and the object last as long as the process.
 Value permanent(PyObject* constant);

@@ -150,26 +150,11 @@ Value call_partial(const Partial& partial, const Arguments& arguments) {
   return call_with_keywords(function, joined, as<Dict>(keywords));
 }
 
-Value make_named_tuple(const Class& type, const Arguments& arguments) {
-  const std::size_t size = type.fields.size();
-  if (arguments.count != size) return declined;
-  Value* const items = allocate<Value>(size);
-  std::fill(std::copy_n(arguments.values, arguments.positional(), items), items + size, absent);
-  if (!bind_keywords(arguments, type.fields, 0, items, absent)) return declined;
-  return value_at(Kind::tuple, items, size, type.index);
-}
-
 Value make_instance(const Class& type, const Arguments& arguments) {
   PyObject* const initialise = special_method(type.type, Special::init);
   if (initialise == nullptr) return declined;
   const Value instance = new_dict(Kind::instance, type.index);
-  const Value result = call_with_self(kept(object(initialise)), instance, arguments);
-  if (result.is(Kind::none)) return instance;
-  if (!result.is(Kind::error)) {
-    PyErr_Format(PyExc_TypeError, "__init__() should return None, not '%.200s'",
-                 Py_TYPE(box(result).ptr())->tp_name);
-  }
-  return error;
+  return initialised(instance, call_with_self(kept(object(initialise)), instance, arguments));
 }
 
 Value call_class(PyTypeObject* type, const Arguments& arguments) {
@@ -180,14 +165,8 @@ Value call_class(PyTypeObject* type, const Arguments& arguments) {
                        : declined;
   }
   const Class& known = class_of(type);
-  if (known.shape == Shape::named_tuple) return make_named_tuple(known, arguments);
+  if (known.shape == Shape::named_tuple) return make_named_tuple(known.index, arguments);
   return known.shape == Shape::attributes ? make_instance(known, arguments) : declined;
-}
-
-/// The object of a method that is written in C, or null.
-PyObject* self_of(PyObject* callable) {
-  PyObject* const self = is_c_function(callable) ? PyCFunction_GET_SELF(callable) : nullptr;
-  return self != nullptr && PyModule_CheckExact(self) ? nullptr : self;
 }
 
 Value call_with_few(const Builtin& builtin, const Arguments& arguments) {
@@ -220,10 +199,7 @@ Value call_known(PyObject* callable, Callee callee, const Arguments& arguments) 
 }
 
 Value call_object(PyObject* callable, const Arguments& arguments) {
-  if (PyFunction_Check(callable) || PyType_Check(callable) || is_c_function(callable) ||
-      Py_IS_TYPE(callable, &PyMethodDescr_Type) || Py_IS_TYPE(callable, &PyWrapperDescr_Type)) {
-    return call_known(callable, callee_of(callable), arguments);
-  }
+  if (is_identifiable(callable)) return call_known(callable, callee_of(callable), arguments);
   Value result = declined;
   if (PyMethod_Check(callable)) {
     result = call_with_self(object(PyMethod_GET_FUNCTION(callable)),
@@ -269,23 +245,29 @@ Value call_with(Value function, const Arguments& arguments) {
   return result.is(Kind::declined) ? call_python(box(function).ptr(), arguments, false) : result;
 }
 
-Value call_and_remember(Site& site, Value function, const Arguments& arguments) {
-  PyObject* const callable = object_of(function);
-  const bool is_function = PyFunction_Check(callable);
-  if (!is_function && !PyType_Check(callable) &&
-      (!is_c_function(callable) || self_of(callable) != nullptr)) {
-    return call_with(function, arguments);
+PyObject* self_of(PyObject* callable) {
+  PyObject* const self = is_c_function(callable) ? PyCFunction_GET_SELF(callable) : nullptr;
+  return self != nullptr && PyModule_CheckExact(self) ? nullptr : self;
+}
+
+Value make_named_tuple(ClassIndex type, const Arguments& arguments) {
+  const std::span fields = class_at(type).fields;
+  if (arguments.count != fields.size()) return declined;
+  Value* const items = allocate<Value>(fields.size());
+  for (std::size_t i = 0; i < fields.size(); ++i)
+    items[i] = i < arguments.positional() ? arguments.values[i] : absent;
+  if (arguments.keywords > 0 && !bind_keywords(arguments, fields, 0, items, absent))
+    return declined;
+  return value_at(Kind::tuple, items, fields.size(), type);
+}
+
+Value initialised(Value instance, Value result) {
+  if (result.is(Kind::none)) return instance;
+  if (!result.is(Kind::error)) {
+    PyErr_Format(PyExc_TypeError, "__init__() should return None, not '%.200s'",
+                 Py_TYPE(box(result).ptr())->tp_name);
   }
-  const Callee callee = identify(callable);
-  if (callee.builtin != nullptr || callee.code != nullptr) {
-    Site::InTask& known = site.use_in_task();
-    known.builtin = callee.builtin;
-    known.code = callee.code;
-    known.callee = hold(is_function ? PyFunction_GET_CODE(callable) : callable);
-  }
-  const Value result = call_known(callable, callee, arguments);
-  keep_alive(function);
-  return result;
+  return error;
 }
 
 Value call_after_all(Value function, const Arguments& arguments) {
@@ -313,7 +295,19 @@ Value call_starred(Value function, Value positional, Value keywords) {
                        {function, positional, keywords.is(Kind::absent) ? none : keywords});
 }
 
+bool is_identifiable(PyObject* callable) {
+  return PyFunction_Check(callable) || PyType_Check(callable) || is_c_function(callable) ||
+         Py_IS_TYPE(callable, &PyMethodDescr_Type) || Py_IS_TYPE(callable, &PyWrapperDescr_Type);
+}
+
 Callee identify(PyObject* callable) { return callee_of(callable); }
+
+const Builtin* unbound_builtin(Value function) {
+  PyObject* const callable = object_of(function);
+  const bool may_be =
+      function.is(Kind::object) && is_identifiable(callable) && self_of(callable) == nullptr;
+  return may_be ? callee_of(callable).builtin : nullptr;
+}
 
 PyObject* innermost(PyObject* callable) {
   if (PyMethod_Check(callable)) return innermost(PyMethod_GET_FUNCTION(callable));

@@ -8,22 +8,22 @@
 #include <pybind11/pybind11.h>
 
 #include "runtime/boxing.hpp"
+#include "runtime/dict_changes.hpp"
+#include "runtime/lasting.hpp"
 #include "runtime/operations.hpp"
+#include "runtime/python_tables.hpp"
 
 namespace relight::python::runtime {
 namespace {
 
 constexpr std::size_t max_codes = 4096;
-/// About 40 ms in one function.
-constexpr std::uint64_t sightings_before_optimising = 1000;
-constexpr std::size_t max_watched = 1024;
 
 struct Codes {
   /// By the marshalled code object, which has its file and lines too.
   std::unordered_map<std::string, Code> by_content;
   std::vector<Site*> sites_in_task;
   std::vector<Code*> codes_in_task;
-  boost::unordered_flat_set<PyObject*> watched;
+  boost::unordered_flat_set<PyObject*> assigned_names;
   compiler::Generate generate = nullptr;
   /// Why the library could not be loaded.
   std::string missing;
@@ -45,8 +45,7 @@ void read_signature(Code& code) {
   code.has_rest = (fields.co_flags & CO_VARARGS) != 0;
   code.has_other_keywords = (fields.co_flags & CO_VARKEYWORDS) != 0;
   code.is_generator = (fields.co_flags & CO_GENERATOR) != 0;
-  code.is_simple = code.parameters.size() == code.positional && !code.has_rest &&
-                   !code.has_other_keywords && !code.is_generator && code.cells == 0;
+  code.is_simple = code.all_parameters() == code.positional && !code.is_generator;
 }
 
 /// The library lies beside the extension.
@@ -65,26 +64,29 @@ void load_compiler() {
 
 compiler::Instruction read_instruction(py::handle form, Code& code) {
   const auto field = [&](int index) { return py::handle(PyTuple_GET_ITEM(form.ptr(), index)); };
-  compiler::Instruction instruction = operation_named(field(0).cast<std::string_view>());
+  const Operation& operation = operation_named(field(0).cast<std::string_view>());
+  compiler::Instruction instruction{.op = operation.op, .number = operation.number};
   instruction.result = field(1).cast<int>();
   for (const py::handle operand : field(2)) instruction.operands.push_back(operand.cast<int>());
   if (PyLong_Check(field(3).ptr())) instruction.number = field(3).cast<int>();
   instruction.target = field(4).cast<int>();
   instruction.handler = field(5).cast<int>();
-  if (instruction.runtime != nullptr) {
-    instruction.site = &code.sites.emplace_back(Site{
-        .code = &code,
-        .offset = field(6).cast<int>(),
-        .line = field(7).cast<int>(),
-        .operands = static_cast<std::uint32_t>(instruction.operands.size()),
-        .detail = field(3).inc_ref().ptr(),
-        .detail_value = permanent(field(3).ptr()),
-    });
-  }
+  if (operation.run == nullptr) return instruction;
+  Site& site = code.sites.emplace_back();
+  site.run = operation.run;
+  site.code = &code;
+  site.offset = field(6).cast<int>();
+  site.line = field(7).cast<int>();
+  site.operands = instruction.operands.size();
+  site.detail = field(3).inc_ref().ptr();
+  site.detail_value = permanent(site.detail);
+  site.silent_clause = permanent(field(8).ptr());
+  if (operation.name == "store_attribute") codes().assigned_names.insert(site.detail);
+  instruction.site = &site;
   return instruction;
 }
 
-/// The functions that go to the compiler together, which saves most of its fixed cost.
+/// The functions that go to the compiler together, and so lie together in memory.
 struct Batch {
   std::vector<Code*> codes;
   std::vector<compiler::Function> functions;
@@ -100,10 +102,13 @@ struct Batch {
       return;
     }
     compiler::Function function{.variables = form.attr("variables").cast<int>(),
+                                .locals = form.attr("locals").cast<int>(),
+                                .parameters = static_cast<int>(code.all_parameters()),
+                                .cells = static_cast<int>(code.cells),
                                 .globals = form.attr("globals").cast<int>(),
                                 .is_generator = code.is_generator};
     code.variables = function.variables;
-    for (const py::handle input : form.attr("inputs")) function.inputs.push_back(input.cast<int>());
+    code.locals = function.locals;
     for (const py::handle each : form.attr("instructions")) {
       function.instructions.push_back(read_instruction(each, code));
     }
@@ -130,14 +135,27 @@ void replace(py::object& held, PyObject* other) {
 Value Cache::set(PyObject* owner, PyObject* found) {
   epoch_ = fallbacks.epoch;
   replace(owner_, owner);
-  if (found_.ptr() == found) return get();
+  if (found_.ptr() == found && (value_.head & needs_self) == 0) return get();
   replace(found_, found);
-  value_ = unbox(found);
-  needs_unboxing_ = value_.is(Kind::tuple) || (value_.is(Kind::text) && (value_.head & whole) == 0);
-  return value_;
+  value_ = unbox_outside_heap(found);
+  needs_unboxing_ = value_.is(Kind::absent);
+  return get();
+}
+
+Value Cache::set_method(PyObject* owner, PyObject* descriptor, Value method) {
+  set(owner, descriptor);
+  return value_ = method;
 }
 
 Value Cache::unbox_found() const { return unbox(found_); }
+
+bool DirectCall::aim_at(const Code& compiled, PyObject* python_function) {
+  if (compiled.entry == nullptr || !compiled.is_simple) return false;
+  *this = {compiled.entry, python_function, hold(PyFunction_GET_CODE(python_function))};
+  for (std::uint32_t i = 0; i < compiled.cells; ++i)
+    cells.push_back(object(PyTuple_GET_ITEM(PyFunction_GET_CLOSURE(function), i)));
+  return true;
+}
 
 Site::InTask& Site::use_in_task() {
   if (!std::exchange(task.is_used, true)) codes().sites_in_task.push_back(this);
@@ -181,39 +199,27 @@ bool compile(Code& code) {
   if (!code.refusal.empty()) return false;
   if (codes().generate == nullptr && codes().missing.empty()) load_compiler();
   std::string failure = codes().missing;
-  if (failure.empty()) codes().generate(batch.functions, compiler::Effort::quick, failure);
+  if (failure.empty()) codes().generate(batch.functions, describe_runtime(), failure);
   for (std::size_t i = 0; i < batch.codes.size(); ++i) {
     batch.codes[i]->entry = failure.empty() ? batch.functions[i].entry : nullptr;
     batch.codes[i]->refusal = failure;
-    batch.codes[i]->form = std::move(batch.functions[i]);
   }
   return failure.empty();
 }
 
-void note_running(Code& code) {
-  if (++code.times_seen_running != sightings_before_optimising) return;
-  std::string failure;
-  codes().generate({&code.form, 1}, compiler::Effort::thorough, failure);
-  code.entry = std::exchange(code.form, {}).entry;
-}
-
 bool is_compiler_loaded() { return codes().generate != nullptr; }
 
-void watch(PyObject* dict) {
-  if (codes().watched.size() < max_watched) codes().watched.insert(dict);
-}
-
-void note_change_of(PyObject* dict) {
-  if (codes().watched.size() == max_watched || codes().watched.contains(dict)) python_has_run();
-}
+bool is_assigned(PyObject* name) { return codes().assigned_names.contains(name); }
 
 void forget_task_objects() {
   // A Root that has outlived the task may still lead to what a Cache holds.
   if (heap::hot.pins > 0 || heap::hot.scopes > 0) return;
   python_has_run();
-  if (!codes().watched.empty()) codes().watched.clear();
+  forget_watched_dicts();
   for (Site* site : std::exchange(codes().sites_in_task, {})) std::exchange(site->task, {});
   for (Code* code : std::exchange(codes().codes_in_task, {})) std::exchange(code->task, {});
+  forget_python_tables();
+  forget_lasting_values();
   if (!heap::hot.kept.empty()) heap::drop_all();
 }
 

@@ -58,9 +58,11 @@ std::optional<std::int64_t> python_hash_of_scalar(Value value);
 [[gnu::always_inline]] inline bool is_same_string(Value a, Value b) {
   if (a.bits == b.bits && a.head == b.head) return true;
   if (a.size() != b.size() || a.kind() != b.kind()) return false;
+  if (a.size() == 0 || bytes_of(a)[0] != bytes_of(b)[0]) return a.size() == 0;
   if (a.size() > 12) return bytes_of(a) == bytes_of(b);
-  const engine::ShortBytes left = engine::load_short(bytes_of(a));
-  const engine::ShortBytes right = engine::load_short(bytes_of(b));
+  if (a.size() < 4) return engine::load_three(bytes_of(a)) == engine::load_three(bytes_of(b));
+  const engine::ShortBytes left = engine::load_four_to_twelve(bytes_of(a).data(), a.size());
+  const engine::ShortBytes right = engine::load_four_to_twelve(bytes_of(b).data(), a.size());
   return left.low == right.low && left.high == right.high;
 }
 inline bool is_same_key(Value a, Value b) {

@@ -7,6 +7,8 @@
 #include "runtime/compare.hpp"
 #include "runtime/fallback.hpp"
 #include "runtime/iterators.hpp"
+#include "runtime/lasting.hpp"
+#include "runtime/python_tables.hpp"
 #include "runtime/text.hpp"
 
 namespace relight::python::runtime {
@@ -101,7 +103,7 @@ Value gather_list(Value iterable) {
     PyObject* const held = object_of(iterable);
     const Value list = new_list(Py_SIZE(held) + 2);
     for (Py_ssize_t i = 0; i < Py_SIZE(held); ++i)
-      append(as<List>(list), unbox(PyList_GET_ITEM(held, i)));
+      append(as<List>(list), unbox_shared(PyList_GET_ITEM(held, i)));
     return list;
   }
   const Value iterator = ok(iterate(iterable));
@@ -146,13 +148,6 @@ bool remove(Dict& dict, const Item& item) {
   return true;
 }
 
-Value find_in_python_dict(PyObject* dict, Value key) {
-  if (PyObject* const found = PyDict_GetItemWithError(dict, box_key(key).ptr()))
-    return unbox(found);
-  if (PyErr_Occurred() != nullptr) throw Raised{};
-  return absent;
-}
-
 bool update_dict(Value dict, Value other) {
   dict = settled(dict);
   other = settled(other);
@@ -182,7 +177,7 @@ Value add_to_set(Value set, Value member) {
   if (set.is(Kind::set)) {
     put(as<Dict>(set), member, none);
   } else {
-    checked(PySet_Add(object_of(set), box_key(member).ptr()));
+    add_to_python_set(object_of(set), member);
   }
   return none;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/heap.hpp"
+#include "runtime/boxing.hpp"
 
 /// Makes and fills tuples, lists, dicts and sets.
 namespace relight::python::runtime {
@@ -11,14 +11,14 @@ inline Value new_tuple(std::span<const Value> items) {
   return value_at(Kind::tuple, copy, items.size());
 }
 
-inline Value pair_of(Value first, Value second) {
+[[gnu::always_inline]] inline Value pair_of(Value first, Value second) {
   Value* const items = allocate<Value>(2);
   items[0] = first;
   items[1] = second;
   return value_at(Kind::tuple, items, 2);
 }
 
-inline Value new_list(std::size_t capacity = 8) {
+inline Value new_list(std::size_t capacity = 12) {
   // One allocation, with the first items after the struct.
   auto* const list =
       new (heap::allocate(sizeof(List) + capacity * sizeof(Value), heap::holds_values)) List;
@@ -58,9 +58,6 @@ inline void put(Dict& dict, Value key, Value value) { find_or_add(dict, key).val
 /// Removes the item, unless that is better left to CPython.
 bool remove(Dict& dict, const Item& item);
 
-/// The value or `absent`. The key must satisfy is_plain_key().
-Value find_in_python_dict(PyObject* dict, Value key);
-
 /// Adds the items of a plain dict, native or Python's, to a native one. Returns false, having done
 /// nothing, for any other case.
 bool update_dict(Value dict, Value other);
@@ -72,6 +69,13 @@ Value add_to_set(Value set, Value member);
 Value new_group(Value values);
 /// The list in a settled ResultIterable, or else `declined`.
 Value values_of_group(Value group);
+
+/// An exact Python dict, as a native one that has been boxed.
+inline Value as_boxed_dict(Value dict) {
+  const Value native = new_dict();
+  as<Dict>(native).boxed = object_of(kept(dict));
+  return native;
+}
 
 enum class Part : std::uint8_t { keys, values, items };
 /// `dict.keys()` and the like, of a native dict.

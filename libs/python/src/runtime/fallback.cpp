@@ -19,8 +19,8 @@ constexpr std::uint64_t other_call_cost = 4;
 /// Boxed arguments, after a free place for a function.
 class BoxedArguments {
  public:
-  explicit BoxedArguments(std::span<const Value> values) : objects_(1) {
-    for (const Value value : values) objects_.push_back(box(value));
+  explicit BoxedArguments(std::span<const Value> values) : objects_(1 + values.size()) {
+    for (std::size_t i = 0; i < values.size(); ++i) objects_[1 + i] = box(values[i]);
   }
 
   /// Passes `first` before the others, if there is one.
@@ -78,13 +78,15 @@ Value after_call(PyObject* result, Site* site, bool was_plain) {
 
 }  // namespace
 
-bool is_plain(Value value, int depth) {
+bool is_plain_otherwise(Value value, int depth) {
   if (value.is(Kind::tuple)) {
-    const auto is_plain_item = [&](Value item) { return is_plain(item, depth + 1); };
+    const auto is_plain_item = [&](Value item) {
+      return item.kind() < Kind::tuple || is_plain_otherwise(item, depth + 1);
+    };
     return class_index(value) == 0 && depth < max_leaf_depth &&
            std::ranges::all_of(items_of(value), is_plain_item);
   }
-  if (!value.is(Kind::object)) return value.kind() < Kind::tuple;
+  if (!value.is(Kind::object)) return false;
   PyObject* const held = object_of(value);
   auto* const type =
       PyType_CheckExact(held) ? reinterpret_cast<PyTypeObject*>(held) : Py_TYPE(held);
@@ -97,7 +99,12 @@ Value call_python(PyObject* function, const Arguments& arguments, bool is_plain_
       is_plain_function && std::ranges::all_of(values, [](Value each) { return is_plain(each); });
   Site* const site = fallbacks.site;
   PyObject* result = nullptr;
-  {
+  if (plain && arguments.keywords == 0 && arguments.count - 1 < 2) {
+    const py::object first = box(values[0]);
+    const py::object second = values.size() == 2 ? box(values[1]) : py::object();
+    PyObject* const both[] = {first.ptr(), second.ptr()};
+    result = PyObject_Vectorcall(function, both, values.size(), nullptr);
+  } else {
     BoxedArguments boxed(values);
     py::object names;
     if (arguments.keywords > 0)
@@ -152,11 +159,15 @@ void add_to_traceback(const Site& site) noexcept {
           PyFrame_New(PyThreadState_Get(), reinterpret_cast<PyCodeObject*>(shell.ptr()),
                       globals_of(code).ptr(), nullptr)));
     }
-    PyObject* const rest = PyException_GetTraceback(exception.ptr());
-    const py::object entry = python::call(
-        reinterpret_cast<PyObject*>(&PyTraceBack_Type), rest != nullptr ? own(rest) : hold(Py_None),
-        code.task.frame, py::int_(site.offset), py::int_(site.line));
-    PyException_SetTraceback(exception.ptr(), entry.ptr());
+    const py::object held =
+        own(reinterpret_cast<PyObject*>(PyObject_GC_New(PyTracebackObject, &PyTraceBack_Type)));
+    auto& entry = *reinterpret_cast<PyTracebackObject*>(held.ptr());
+    entry.tb_next = reinterpret_cast<PyTracebackObject*>(PyException_GetTraceback(exception.ptr()));
+    entry.tb_frame = reinterpret_cast<PyFrameObject*>(code.task.frame.inc_ref().ptr());
+    entry.tb_lasti = site.offset;
+    entry.tb_lineno = site.line;
+    PyObject_GC_Track(held.ptr());
+    PyException_SetTraceback(exception.ptr(), held.ptr());
   } catch (...) {
     PyErr_Clear();  // The user's exception matters more than this line of its traceback.
   }

@@ -44,8 +44,12 @@ class Import {
 
 inline constexpr const char* fallbacks_module = "relight._compiler.fallbacks";
 
+bool is_plain_otherwise(Value value, int depth);
 /// Whether operations on it run no code of the user's.
-bool is_plain(Value value, int depth = 0);
+inline bool is_plain(Value value) {
+  return value.kind() < Kind::tuple || is_object_of(value, PyLong_Type) ||
+         is_plain_otherwise(value, 0);
+}
 
 /// Has CPython make a call. `is_plain_function` says that it runs no code of the user's if its
 /// arguments are plain, which makes it cheaper.

@@ -10,20 +10,18 @@
 #include "runtime/compare.hpp"
 #include "runtime/containers.hpp"
 #include "runtime/iterators.hpp"
+#include "runtime/lasting.hpp"
+#include "runtime/python_tables.hpp"
 #include "stream.hpp"
 
 namespace relight::python::runtime {
 namespace {
 
-/// Deeper calls go through the interpreter, which then enforces its own limit on recursion.
-constexpr int max_call_depth = 48;
-
-constinit int call_depth = 0;
-
-Value run(const Code& code, Value* inputs, Value globals) {
+[[gnu::always_inline]] inline Value run(const Code& code, Value* inputs, const void* globals,
+                                        const Value* cells) {
   Site* const caller = fallbacks.site;
   ++call_depth;
-  const Value result = code.entry(inputs, globals);
+  const Value result = code.entry(inputs, globals, cells);
   --call_depth;
   fallbacks.site = caller;
   return result;
@@ -33,14 +31,15 @@ Value run(const Code& code, Value* inputs, Value globals) {
 // at `step`; `stop` is its Code, and `index` its state.
 enum GeneratorState : std::int64_t { suspended, running, finished };
 
-Value resume(const Code& code, Value* frame, Value globals, std::int64_t& state) {
-  if (state == finished) return end;
-  if (state == running) {
+[[gnu::always_inline]] inline Value resume(const Code& code, Value* frame, const void* globals,
+                                           std::int64_t& state) {
+  if (state != suspended) [[unlikely]] {
+    if (state == finished) return end;
     PyErr_SetString(PyExc_ValueError, "generator already executing");
     return error;
   }
   state = running;
-  const Value item = run(code, frame, globals);
+  const Value item = run(code, frame, globals, nullptr);
   state = item.kind() < Kind::end ? suspended : finished;
   if (item.is(Kind::error) && PyErr_ExceptionMatches(PyExc_StopIteration) != 0) {
     py::raise_from(PyExc_RuntimeError, "generator raised StopIteration");
@@ -55,7 +54,7 @@ class BoxedGenerator final : public Stream {
       : code_(*reinterpret_cast<const Code*>(generator.stop)),
         globals_(hold(reinterpret_cast<PyObject*>(generator.step))) {}
 
-  /// One that is running has its variables in registers, and is taken over again when it yields.
+  /// One that is running is still changing its variables, and is taken over again when it yields.
   void take_over(const Iterator& generator) {
     state_ = generator.index;
     if (state_ != running) save(items_of(generator.source));
@@ -66,7 +65,7 @@ class BoxedGenerator final : public Stream {
     const std::span frame(allocate<Value>(variables_.size()), variables_.size());
     std::ranges::transform(variables_, frame.begin(),
                            [](const py::object& held) { return held ? unbox(held) : absent; });
-    const Value item = ok(resume(code_, frame.data(), object(globals_.ptr()), state_));
+    const Value item = ok(resume(code_, frame.data(), globals_.ptr(), state_));
     save(frame);
     return item.is(Kind::end) ? py::object() : box(item);
   }
@@ -94,9 +93,8 @@ void hand_over(const Iterator& generator) {
 
 constexpr IteratorType generator_type{
     [](Iterator& self) {
-      const Value item =
-          resume(*reinterpret_cast<const Code*>(self.stop), items_of(self.source).data(),
-                 object(reinterpret_cast<PyObject*>(self.step)), self.index);
+      const Value item = resume(*reinterpret_cast<const Code*>(self.stop), &as<Value>(self.source),
+                                reinterpret_cast<const void*>(self.step), self.index);
       if (self.boxed != nullptr) [[unlikely]]
         hand_over(self);
       return item;
@@ -125,7 +123,7 @@ struct PythonFunction {
   Value positional_default(std::size_t from_last) const {
     PyObject* const defaults = PyFunction_GET_DEFAULTS(function);
     if (defaults == nullptr || Py_ssize_t(from_last) >= Py_SIZE(defaults)) return absent;
-    return unbox(PyTuple_GET_ITEM(defaults, Py_SIZE(defaults) - 1 - from_last));
+    return unbox_shared(PyTuple_GET_ITEM(defaults, Py_SIZE(defaults) - 1 - from_last));
   }
   Value keyword_default(Value name) const {
     PyObject* const defaults = PyFunction_GET_KW_DEFAULTS(function);
@@ -148,21 +146,20 @@ struct NativeFunction {
   Value keyword_default(Value) const { return absent; }
 };
 
-std::size_t parameters_of(const Code& code) {
-  return code.parameters.size() + std::size_t{code.has_rest} + std::size_t{code.has_other_keywords};
-}
-
 template <class Function>
 bool bind(const Code& code, const Function& function, const Arguments& arguments, Value* inputs) {
   const std::size_t named = code.parameters.size();
   const std::size_t given = std::min(arguments.positional(), code.positional);
   if (given < arguments.positional() && !code.has_rest) return false;
-  std::fill(std::copy_n(arguments.values, given, inputs), inputs + named, absent);
+  for (std::size_t i = 0; i < named; ++i) inputs[i] = i < given ? arguments.values[i] : absent;
   Value* place = inputs + named;
   if (code.has_rest)
     *place++ = new_tuple({arguments.values + given, arguments.positional() - given});
   const Value rest = code.has_other_keywords ? * place = new_dict() : absent;
-  if (!bind_keywords(arguments, code.parameters, code.positional_only, inputs, rest)) return false;
+  if (arguments.keywords > 0 &&
+      !bind_keywords(arguments, code.parameters, code.positional_only, inputs, rest)) {
+    return false;
+  }
   for (std::size_t i = given; i < named; ++i) {
     if (!inputs[i].is(Kind::absent)) continue;
     inputs[i] = i < code.positional ? function.positional_default(code.positional - 1 - i)
@@ -173,23 +170,14 @@ bool bind(const Code& code, const Function& function, const Arguments& arguments
 }
 
 template <class Function>
-[[gnu::noinline]] Value enter_with_frame(const Code& code, const Function& function,
-                                         const Arguments& arguments) {
-  const std::size_t parameters = parameters_of(code);
-  const bool fits = arguments.count == code.positional && parameters == code.positional &&
-                    arguments.keywords == 0;
-  const std::size_t size = code.is_generator ? 1 + code.variables : parameters + code.cells;
+Value new_generator(const Code& code, const Function& function, const Arguments& arguments) {
+  const std::size_t size = 1 + code.variables;
   Value* const frame = allocate<Value>(size);
-  Value* const inputs = frame + std::size_t{code.is_generator};
-  if (fits) {
-    std::copy_n(arguments.values, parameters, inputs);
-  } else if (!bind(code, function, arguments, inputs)) {
-    return declined;
-  }
-  for (std::size_t i = 0; i < code.cells; ++i) inputs[parameters + i] = function.cell(i);
-  if (!code.is_generator) return run(code, inputs, function.globals());
+  std::fill_n(frame, size, absent);
   frame[0] = integer(0);
-  std::fill(inputs + parameters + code.cells, frame + size, absent);
+  if (!bind(code, function, arguments, frame + 1)) return declined;
+  for (std::size_t i = 0; i < code.cells; ++i)
+    frame[1 + code.locals - code.cells + i] = function.cell(i);
   return new_iterator({{},
                        &generator_type,
                        value_at(Kind::tuple, frame, size),
@@ -203,9 +191,17 @@ template <class Function>
 Value enter(const Code& code, const Function& function, const Arguments& arguments) {
   if (call_depth >= max_call_depth) return declined;
   tick();
-  const bool fits = code.is_simple && arguments.count == code.positional && arguments.keywords == 0;
-  return fits ? run(code, arguments.values, function.globals())
-              : enter_with_frame(code, function, arguments);
+  if (code.is_generator) return new_generator(code, function, arguments);
+  constexpr std::size_t few = 16;
+  Value on_stack[few];
+  const std::size_t parameters = code.all_parameters();
+  const std::size_t size = parameters + code.cells;
+  Value* const room = size <= few ? on_stack : allocate<Value>(size);
+  const bool fits = code.is_simple && arguments.count == parameters && arguments.keywords == 0;
+  if (!fits && !bind(code, function, arguments, room)) return declined;
+  for (std::size_t i = 0; i < code.cells; ++i) room[parameters + i] = function.cell(i);
+  return run(code, fits ? arguments.values : room, object_of(function.globals()),
+             room + parameters);
 }
 
 }  // namespace
@@ -215,8 +211,11 @@ bool bind_keywords(const Arguments& arguments, std::span<const Value> names, std
   for (std::uint32_t i = 0; i < arguments.keywords; ++i) {
     const Value name = arguments.names[i];
     const Value value = arguments.values[arguments.positional() + i];
-    std::size_t place = first;
-    while (place < names.size() && !is_same_key(names[place], name)) ++place;
+    // They mostly come in the order of the parameters.
+    std::size_t place = std::max<std::size_t>(first, arguments.positional() + i);
+    if (place >= names.size() || !is_same_key(names[place], name)) {
+      for (place = first; place < names.size() && !is_same_key(names[place], name);) ++place;
+    }
     if (place < names.size() && places[place].is(Kind::absent)) {
       places[place] = value;
     } else if (place == names.size() && !rest.is(Kind::absent)) {
@@ -229,9 +228,8 @@ bool bind_keywords(const Arguments& arguments, std::span<const Value> names, std
 }
 
 Value call_function(Code& code, PyObject* function, const Arguments& arguments) {
-  if (code.entry == nullptr) [[unlikely]] {
-    if (!(is_compiler_loaded() || compile_at_once) || !compile(code)) return declined;
-  }
+  if (code.entry == nullptr && !compile(code)) [[unlikely]]
+    return declined;
   return enter(code, PythonFunction{function}, arguments);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/code.hpp"
+#include "runtime/heap.hpp"
 
 /// Enters compiled functions and generators. Each call here declines before it has done anything,
 /// if the function is not compiled or the arguments do not fit it.
@@ -22,7 +23,19 @@ Value call_special_method(Value self, Special which, const Arguments& arguments 
 bool bind_keywords(const Arguments& arguments, std::span<const Value> names, std::size_t first,
                    Value* places, Value rest);
 
-/// Whether a function that compiled code calls is compiled even if the compiler is not loaded yet.
-inline constinit bool compile_at_once = false;
+/// Deeper calls go through the interpreter, which then enforces its own limit on recursion.
+inline constexpr int max_call_depth = 48;
+inline constinit int call_depth = 0;
+
+/// Does the accounts of a call from machine code straight to machine code.
+template <class Call>
+[[gnu::always_inline]] inline Value nested(Call call) {
+  if (call_depth >= max_call_depth) return declined;
+  tick();
+  ++call_depth;
+  const Value result = call();
+  --call_depth;
+  return result;
+}
 
 }  // namespace relight::python::runtime

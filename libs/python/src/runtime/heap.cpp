@@ -4,7 +4,7 @@
 #include <array>
 #include <memory>
 
-#include "runtime/code.hpp"
+#include "runtime/fallback.hpp"
 
 namespace relight::python::runtime {
 namespace {
@@ -27,10 +27,26 @@ std::uint64_t& header_at(char* place) { return *reinterpret_cast<std::uint64_t*>
 struct Block {
   std::unique_ptr<char[]> memory;
   std::size_t size = 0;
-  /// The headers, once a collection has found an address in the block.
-  std::vector<char*> headers;
+  /// A bit for each word that is a header, once a collection has found an address in the block.
+  std::vector<std::uint64_t> headers;
 
   char* begin() const { return memory.get(); }
+
+  void find_headers() {
+    headers.resize(size == block_bytes ? block_bytes / 512 : 1);
+    for (std::size_t at = 0; at < size; at += header_at(begin() + at) & size_mask)
+      headers[at / 512] |= std::uint64_t{1} << at / 8 % 64;
+  }
+
+  /// The last header that is not after the address. A block of another size has only one.
+  char* header_before(const char* address) const {
+    if (size != block_bytes) return begin();
+    const std::size_t word = (address - begin()) / 8;
+    std::size_t group = word / 64;
+    std::uint64_t bits = headers[group] & ~std::uint64_t{0} >> (63 - word % 64);
+    while (bits == 0) bits = headers[--group];
+    return begin() + 8 * (64 * group + std::bit_width(bits) - 1);
+  }
 };
 
 struct Growing {
@@ -93,6 +109,11 @@ class Collection {
   Collection() : blocks_(cold().blocks) {
     close_hole();
     std::ranges::sort(blocks_, {}, &Block::begin);
+    if (!blocks_.empty()) {
+      last_ = &blocks_.back();
+      lowest_ = blocks_.front().begin();
+      highest_ = last_->begin() + last_->size;
+    }
     for (PyObject* kept : heap::hot.kept) {
       const auto [begin, finish] = extent_of(kept);
       lowest_kept_ = std::min(lowest_kept_, begin);
@@ -114,28 +135,26 @@ class Collection {
   std::vector<PyObject*> sweep() {
     cold().holes.clear();
     cold().growing = {};
+    heap::hot.boxed_strings = {};
     for (Block& block : blocks_) sweep(block);
     std::erase_if(blocks_, [](const Block& block) { return !block.memory; });
 
     std::ranges::sort(outside_);
     std::vector<PyObject*>& kept = heap::hot.kept;
-    const auto unused = std::ranges::partition(kept, [&](PyObject* each) {
-      const auto [begin, finish] = extent_of(each);
-      const auto found = std::ranges::lower_bound(outside_, begin);
-      return found != outside_.end() && *found <= finish;
-    });
-    std::vector<PyObject*> dropped(unused.begin(), unused.end());
-    kept.erase(unused.begin(), unused.end());
-    std::ranges::sort(kept);
-    PyObject* last = nullptr;
+    std::vector<PyObject*> dropped;
+    // One reference is enough. It is filed under the first word that points to its object.
+    std::vector<bool> is_held(outside_.size());
     std::erase_if(kept, [&](PyObject* each) {
-      if (each == last) dropped.push_back(each);
-      return std::exchange(last, each) == each;
+      const auto [begin, finish] = extent_of(each);
+      const std::size_t word = std::ranges::lower_bound(outside_, begin) - outside_.begin();
+      const bool is_needed = word < outside_.size() && outside_[word] <= finish && !is_held[word];
+      is_needed ? void(is_held[word] = true) : dropped.push_back(each);
+      return !is_needed;
     });
     heap::hot.is_crowded |= live_bytes_ > crowded_bytes;
     cold().debt = 0;
     cold().allowance =
-        min_bytes_between_collections + live_bytes_ + 2 * kept.size() * bytes_per_kept_object;
+        min_bytes_between_collections + 2 * live_bytes_ + 2 * kept.size() * bytes_per_kept_object;
     return dropped;
   }
 
@@ -151,16 +170,13 @@ class Collection {
     if (lowest_kept_ <= word && word <= highest_kept_) outside_.push_back(word);
     // The byte before it, so that an address just past an allocation counts for that.
     char* const address = reinterpret_cast<char*>(word - 1);
-    if (blocks_.empty() || address < blocks_.front().begin()) return;
-    Block& block = *(std::ranges::upper_bound(blocks_, address, {}, &Block::begin) - 1);
-    char* const block_end = block.begin() + block.size;
-    if (address >= block_end) return;
-    if (block.headers.empty()) {
-      for (char* at = block.begin(); at < block_end; at += header_at(at) & size_mask) {
-        block.headers.push_back(at);
-      }
+    if (address < lowest_ || address >= highest_) return;
+    if (std::size_t(address - last_->begin()) >= last_->size) {
+      last_ = &*(std::ranges::upper_bound(blocks_, address, {}, &Block::begin) - 1);
+      if (address >= last_->begin() + last_->size) return;
     }
-    char* const place = *(std::ranges::upper_bound(block.headers, address) - 1);
+    if (last_->headers.empty()) last_->find_headers();
+    char* const place = last_->header_before(address);
     std::uint64_t& header = header_at(place);
     if ((header & is_marked) != 0) return;
     header |= is_marked;
@@ -177,16 +193,24 @@ class Collection {
       if (hole != finish) header_at(hole) = finish - hole;
       if (finish - hole >= std::ptrdiff_t{min_hole_bytes}) cold().holes.emplace_back(hole, finish);
     };
-    for (char* place : std::exchange(block.headers, {})) {
-      if ((header_at(place) & is_marked) == 0) continue;
-      header_at(place) ^= is_marked;
-      end_hole(place);
-      hole = place + (header_at(place) & size_mask);
+    for (std::size_t first = 0; std::uint64_t bits : std::exchange(block.headers, {})) {
+      for (; bits != 0; bits &= bits - 1) {
+        char* const place = block.begin() + 8 * (first + std::countr_zero(bits));
+        if ((header_at(place) & is_marked) == 0) continue;
+        header_at(place) ^= is_marked;
+        end_hole(place);
+        hole = place + (header_at(place) & size_mask);
+      }
+      first += 64;
     }
     end_hole(block.begin() + block.size);
   }
 
   std::vector<Block>& blocks_;
+  const char* lowest_ = nullptr;
+  const char* highest_ = nullptr;
+  /// The block of the last address, which is often that of the next.
+  Block* last_ = nullptr;
   std::vector<std::pair<const void*, const void*>> pending_;
   /// The words that may point to a kept object.
   std::vector<std::uintptr_t> outside_;
@@ -246,6 +270,7 @@ void heap::drop_all() {
   }
   hot.next = hot.first;
   state.debt = 0;
+  hot.boxed_strings = {};
   // An object that goes may run compiled code, which must not drop what is left of the list.
   const Pin pin;
   while (!hot.kept.empty()) {
@@ -253,12 +278,12 @@ void heap::drop_all() {
     hot.kept.pop_back();
     release(last);
   }
+  hot.boxed_strings = {};
 }
 
 void heap::poll() {
   Cold& state = cold();
   hot.next_poll = hot.ticks + ticks_between_polls;
-  if (fallbacks.site != nullptr) note_running(*fallbacks.site->code);
   if (state.debt + hot.kept.size() * bytes_per_kept_object > state.allowance && on_task_thread() &&
       state.other_threads_scopes == 0) {
     collect();

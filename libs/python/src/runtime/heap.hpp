@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <new>
 #include <vector>
 
@@ -22,6 +23,8 @@ struct Hot {
   /// Where `next` goes back to, unless the heap has outgrown its first block.
   char* first = nullptr;
   std::vector<PyObject*> kept;
+  /// The last few long strings that were boxed, with their objects, which are among those kept.
+  std::array<std::pair<Value, PyObject*>, 4> boxed_strings{};
   int scopes = 0;
   int pins = 0;
   std::uint64_t ticks = 0;
@@ -40,7 +43,7 @@ void* allocate_elsewhere(std::size_t size, std::uint64_t flags);
 void drop_all();
 void poll();
 
-inline void* allocate(std::size_t bytes, std::uint64_t flags) {
+[[gnu::always_inline]] inline void* allocate(std::size_t bytes, std::uint64_t flags) {
   const std::size_t size = (bytes + 15) & ~std::size_t{7};
   if (size > static_cast<std::size_t>(hot.limit - hot.next)) [[unlikely]]
     return allocate_elsewhere(size, flags);
@@ -58,7 +61,7 @@ inline void drop_all_unless_pinned() {
 }  // namespace heap
 
 template <class T>
-T* allocate(std::size_t count) {
+[[gnu::always_inline]] inline T* allocate(std::size_t count) {
   return static_cast<T*>(heap::allocate(count * sizeof(T), sizeof(T) > 8 ? heap::holds_values : 0));
 }
 template <class T>
@@ -81,6 +84,9 @@ inline void tick() {
   if (++heap::hot.ticks >= heap::hot.next_poll) [[unlikely]]
     heap::poll();
 }
+
+/// For a call that saves as much over the interpreter as so many more ticks do.
+inline void add_ticks(std::size_t count) { heap::hot.ticks += count; }
 
 inline bool on_task_thread() { return heap::hot.thread == __builtin_thread_pointer(); }
 

@@ -11,6 +11,8 @@
 #include "runtime/compare.hpp"
 #include "runtime/containers.hpp"
 #include "runtime/iterators.hpp"
+#include "runtime/lasting.hpp"
+#include "runtime/python_tables.hpp"
 #include "runtime/text.hpp"
 
 namespace relight::python::runtime {
@@ -38,8 +40,11 @@ Value item_at(Value container, std::int64_t index) {
   }
   if (is_python_sequence(container)) {
     PyObject* const held = object_of(container);
-    return locate(index, Py_SIZE(held)) ? unbox(PySequence_Fast_GET_ITEM(held, index)) : declined;
+    return locate(index, Py_SIZE(held)) ? unbox_shared(PySequence_Fast_GET_ITEM(held, index))
+                                        : declined;
   }
+  if (is_object_of(container, PyByteArray_Type) && locate(index, Py_SIZE(object_of(container))))
+    return integer(static_cast<std::uint8_t>(PyByteArray_AS_STRING(object_of(container))[index]));
   if (!is_string(container) || !locate(index, length_of_string(container))) return declined;
   if (container.is(Kind::bytes))
     return integer(static_cast<std::uint8_t>(bytes_of(container)[index]));
@@ -50,7 +55,10 @@ Value item_of_dict(Value container, Value key) {
   const Dict& dict = as<Dict>(container);
   if (const Item* found = find(dict, key)) return found->value;
   if (dict.missing == Dict::Missing::is_zero) return integer(0);
-  if (dict.missing == Dict::Missing::raises) return declined;
+  if (dict.missing == Dict::Missing::raises) {
+    PyErr_SetObject(PyExc_KeyError, box(new_tuple({&key, 1})).ptr());
+    return error;
+  }
   const Value made = ok(invoke(dict.factory));
   ok(store_item(container, key, made));
   return made;
@@ -107,9 +115,15 @@ std::optional<bool> holds(Value container, Value member) {
     container = settled(as<Deferred>(container).parts[0]);
   }
   if (is_row(container)) return {};
+  if (container.is(Kind::range) && member.is(Kind::integer)) {
+    const Value* const bounds = as<Deferred>(container).parts;
+    if (bounds[2].bits != 1) return {};
+    return integer_of(bounds[0]) <= integer_of(member) &&
+           integer_of(member) < integer_of(bounds[1]);
+  }
   if (is_sequence(container) || is_python_sequence(container)) {
-    const Value items = iterate(container);
-    for (Value item; !(item = next_item(items)).is(Kind::end);) {
+    Value item;
+    for (std::int64_t i = 0; tick(), !(item = item_or_end(container, i)).is(Kind::end); ++i) {
       if (is_string(item) && is_string(member) ? is_same_string(item, member)
                                                : are_equal_items(item, member)) {
         return true;
@@ -122,8 +136,8 @@ std::optional<bool> holds(Value container, Value member) {
   }
   if (!container.is(Kind::object) || !is_plain_key(member)) return {};
   PyObject* const held = object_of(container);
-  if (PyAnySet_CheckExact(held)) return checked(PySet_Contains(held, box_key(member).ptr())) != 0;
-  if (PyDict_CheckExact(held)) return checked(PyDict_Contains(held, box_key(member).ptr())) != 0;
+  if (PyAnySet_CheckExact(held)) return is_in_python_set(held, member);
+  if (is_plain_dict(held)) return is_in_python_dict(held, member);
   return {};
 }
 
@@ -153,7 +167,7 @@ Value get_item(Value container, Value key) {
   } else if (key.is(Kind::text) && is_row(container)) {
     found = field_of_row(container, key);
   }
-  if (found.kind() < Kind::absent) [[likely]]
+  if (found.kind() < Kind::absent || found.is(Kind::error)) [[likely]]
     return found;
   return operate_in_python(python_get_item, {container, key});
 }
@@ -190,10 +204,13 @@ Value store_item(Value container, Value key, Value value) {
   } else if (is_object_of(container, PyList_Type) && key.is(Kind::integer) &&
              locate(index, Py_SIZE(object_of(container)))) {
     checked(PyList_SetItem(object_of(container), index, box(value).release().ptr()));
+  } else if (is_object_of(container, PyByteArray_Type) && key.is(Kind::integer) &&
+             value.is(Kind::integer) && value.bits < 256 &&
+             locate(index, Py_SIZE(object_of(container)))) {
+    PyByteArray_AS_STRING(object_of(container))[index] = static_cast<char>(value.bits);
   } else if (container.is(Kind::object) && is_plain_dict(object_of(container)) &&
              is_plain_key(key)) {
-    note_change_of(object_of(container));
-    checked(PyDict_SetItem(object_of(container), box_key(key).ptr(), box(value).ptr()));
+    store_in_python_dict(object_of(container), key, value);
   } else {
     return operate_in_python(in_python, {container, key, value});
   }

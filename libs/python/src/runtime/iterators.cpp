@@ -35,14 +35,7 @@ Value finish(Iterator& self) {
   return end;
 }
 
-Value next_of_python_sequence(Iterator& self, PyObject* sequence) {
-  if (self.index >= Py_SIZE(sequence)) return finish(self);
-  return unbox(PySequence_Fast_GET_ITEM(sequence, self.index++));
-}
-
-constexpr IteratorType python_sequence_iterator{
-    [](Iterator& self) { return next_of_python_sequence(self, object_of(self.source)); },
-    box_sequence_iterator};
+bool is_any_sequence(Value value) { return is_sequence(value) || is_python_sequence(value); }
 
 /// `index` counts characters, and `stop` bytes.
 constexpr IteratorType string_iterator{
@@ -69,20 +62,12 @@ constexpr IteratorType reversed_iterator{
                     self.index == exhausted ? -1 : self.index - 1);
     }};
 
-/// The bounds of a range are small enough for these sums.
-constexpr IteratorType range_iterator{
-    [](Iterator& self) {
-      if (self.step > 0 ? self.index >= self.stop : self.index <= self.stop) return end;
-      return integer(std::exchange(self.index, self.index + self.step));
-    },
-    [](Iterator& self) -> py::object {
-      const Value bounds[] = {integer(self.index), integer(self.stop), integer(self.step)};
-      return py::iter(make_in_python(PyRange_Type, new_tuple(bounds)));
-    }};
+std::int64_t size_of_dict(const Dict& dict) {
+  return dict.boxed != nullptr ? PyDict_GET_SIZE(dict.boxed) : dict.size;
+}
 
 bool has_changed_size(const Iterator& self) {
-  const Dict& dict = as<Dict>(self.source);
-  return self.stop != (dict.boxed != nullptr ? PyDict_GET_SIZE(dict.boxed) : dict.size);
+  return self.stop != size_of_dict(as<Dict>(self.source));
 }
 
 /// Goes on by place, as CPython does, which shows if keys have been replaced meanwhile.
@@ -97,8 +82,8 @@ Value next_of_boxed_dict(Iterator& self, PyObject* dict) {
     return error;
   }
   self.extra = integer(place - ++self.index);
-  if (Part(self.step) == Part::items) return pair_of(unbox(key), unbox(value));
-  return unbox(Part(self.step) == Part::keys ? key : value);
+  if (Part(self.step) == Part::items) return pair_of(unbox_shared(key), unbox_shared(value));
+  return unbox_shared(Part(self.step) == Part::keys ? key : value);
 }
 
 /// `stop` is the size that the dict had at the start, and `step` the Part. `extra` counts the gaps
@@ -132,7 +117,7 @@ constexpr IteratorType dict_iterator{
 Value iterate_dict(Value dict, Part part) {
   as<Dict>(dict).was_iterated = true;
   return new_iterator(
-      {{}, &dict_iterator, dict, none, 0, as<Dict>(dict).size, static_cast<int>(part)});
+      {{}, &dict_iterator, dict, none, 0, size_of_dict(as<Dict>(dict)), static_cast<int>(part)});
 }
 
 bool is_python_collection(PyObject* held) {
@@ -174,8 +159,40 @@ constexpr IteratorType zip_iterator{
     [](Iterator& self) { return next_of_each(self.source); },
     [](Iterator& self) { return make_in_python(PyZip_Type, self.source); }};
 
+/// `zip` of the two sequences `source` and `extra`, which needs no iterators of theirs.
+constexpr IteratorType pairs_iterator{
+    [](Iterator& self) {
+      const Value first = item_or_end(self.source, self.index);
+      const Value second = item_or_end(self.extra, self.index);
+      if (first.is(Kind::end) || second.is(Kind::end)) return finish(self);
+      ++self.index;
+      return pair_of(first, second);
+    },
+    [](Iterator& self) {
+      const auto rest_of = [&](Value each) { return placed(py::iter(box(each)), self.index); };
+      return python::call(reinterpret_cast<PyObject*>(&PyZip_Type), rest_of(self.source),
+                          rest_of(self.extra));
+    }};
+
+Value new_zip(Value* a) {
+  const std::span iterables = items_of(a[0]);
+  if (iterables.empty() || a[1].bits != 0) return declined;
+  if (iterables.size() == 2 && is_any_sequence(iterables[0]) && is_any_sequence(iterables[1]))
+    return new_iterator({{}, &pairs_iterator, iterables[0], iterables[1]});
+  return new_iterator({{}, &zip_iterator, iterate_each(a[0])});
+}
+
+/// `extra` is the function, and `step` its Builtin if it is one.
 constexpr IteratorType map_iterator{
     [](Iterator& self) {
+      if (self.source.size() == 1) {
+        Value item = next_or_error(as<Value>(self.source));
+        if (item.kind() >= Kind::end) return item;
+        if (self.step == 0) return ended_by_stop(call_with(self.extra, {&item, 1}));
+        const Value result = call_builtin<1>(*reinterpret_cast<const Builtin*>(self.step), &item);
+        return ended_by_stop(result.is(Kind::declined) ? call_after_all(self.extra, {&item, 1})
+                                                       : result);
+      }
       const Value items = next_of_each(self.source);
       if (!items.is(Kind::tuple)) return items;
       return ended_by_stop(call_with(self.extra, {items_of(items).data(), items.size()}));
@@ -247,14 +264,22 @@ const IteratorType python_iterator{[](Iterator& self) { return next_of_python(se
                                    nullptr};
 
 const IteratorType sequence_iterator{[](Iterator& self) {
-                                       const Value source = settled(self.source);
-                                       if (source.is(Kind::object))
-                                         return next_of_python_sequence(self, object_of(source));
-                                       return self.index < std::ssize(items_of(source))
-                                                  ? items_of(source)[self.index++]
-                                                  : finish(self);
+                                       const Value item = item_or_end(self.source, self.index);
+                                       return item.is(Kind::end) ? finish(self)
+                                                                 : (++self.index, item);
                                      },
                                      box_sequence_iterator};
+
+/// The bounds of a range are small enough for these sums.
+const IteratorType range_iterator{
+    [](Iterator& self) {
+      if (self.step > 0 ? self.index >= self.stop : self.index <= self.stop) return end;
+      return integer(std::exchange(self.index, self.index + self.step));
+    },
+    [](Iterator& self) -> py::object {
+      const Value bounds[] = {integer(self.index), integer(self.stop), integer(self.step)};
+      return py::iter(make_in_python(PyRange_Type, new_tuple(bounds)));
+    }};
 
 Value iterate(Value iterable) {
   static constinit Import in_python("builtins", "iter");
@@ -271,7 +296,8 @@ Value iterate(Value iterable) {
     case Kind::dict:
       return iterate_dict(iterable, Part::keys);
     case Kind::view:
-      if (const Value* parts = as<Deferred>(iterable).parts; settled(parts[0]).is(Kind::dict)) {
+      if (const Value* parts = as<Deferred>(iterable).parts;
+          settled(parts[0]).is(Kind::dict) || class_index(parts[0]) == 0) {
         return iterate_dict(parts[0], static_cast<Part>(parts[1].bits));
       }
       break;
@@ -298,7 +324,8 @@ Value iterate(Value iterable) {
     default:
       break;
   }
-  if (is_python_sequence(iterable)) return over(python_sequence_iterator);
+  if (is_python_sequence(iterable)) return over(sequence_iterator);
+  if (is_object_of(iterable, PyDict_Type)) return iterate_dict(as_boxed_dict(iterable), Part::keys);
   if (iterable.is(Kind::object) && stream_of(object_of(iterable)) != nullptr) return iterable;
   if (iterable.is(Kind::set) ||
       (iterable.is(Kind::object) && is_python_collection(object_of(iterable)))) {
@@ -317,6 +344,10 @@ bool is_iterable(Value value) {
 }
 
 Value next_of_python(PyObject* iterator) {
+  if (is_collection_iterator(Py_TYPE(iterator))) {
+    PyObject* const item = Py_TYPE(iterator)->tp_iternext(iterator);
+    return item != nullptr ? unbox(own(item)) : PyErr_Occurred() != nullptr ? error : end;
+  }
   Site* const site = fallbacks.site;
   if (Stream* const records = on_task_thread() ? stream_of(iterator) : nullptr) {
     const Pin pin;
@@ -325,13 +356,10 @@ Value next_of_python(PyObject* iterator) {
     return record;
   }
   PyObject* const item = PyIter_Next(iterator);
-  if (!is_collection_iterator(Py_TYPE(iterator))) {
-    python_has_run();
-    fallbacks.last = fallbacks.site = site;
-    ++fallbacks.cost;
-    if (item != nullptr) return unbox_item(item);
-  }
-  return item != nullptr || PyErr_Occurred() != nullptr ? unbox_result(item) : end;
+  python_has_run();
+  fallbacks.last = fallbacks.site = site;
+  ++fallbacks.cost;
+  return item != nullptr ? unbox_item(item) : PyErr_Occurred() != nullptr ? error : end;
 }
 
 Value take_rest_of_sequence(Value iterator) {
@@ -357,15 +385,12 @@ Rows iterator_builtins() {
          if (!is_small(a[1])) return declined;
          return new_iterator({{}, &enumerate_iterator, ok(iterate(a[0])), none, integer_of(a[1])});
        }},
-      {"zip", "iterable..., *, strict=bool?",
-       [](Value* a) {
-         if (a[0].size() == 0 || a[1].bits != 0) return declined;
-         return new_iterator({{}, &zip_iterator, iterate_each(a[0])});
-       }},
+      {"zip", "iterable..., *, strict=bool?", new_zip},
       {"map", "function, iterable...",
        [](Value* a) {
-         return a[1].size() == 0 ? declined
-                                 : new_iterator({{}, &map_iterator, iterate_each(a[1]), a[0]});
+         if (a[1].size() == 0) return declined;
+         const auto builtin = reinterpret_cast<std::intptr_t>(unbound_builtin(a[0]));
+         return new_iterator({{}, &map_iterator, iterate_each(a[1]), a[0], 0, 0, builtin});
        }},
       {"filter", "function|None, iterable",
        [](Value* a) { return new_iterator({{}, &filter_iterator, ok(iterate(a[1])), a[0]}); }},

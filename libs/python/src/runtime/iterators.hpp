@@ -1,14 +1,15 @@
 #pragma once
 
-#include "runtime/heap.hpp"
+#include "runtime/lasting.hpp"
 
 /// Iteration. An iterator is a Value of that kind, or else a Python iterator as an object.
 namespace relight::python::runtime {
 
 /// The type of an Iterator that has been boxed.
 extern const IteratorType python_iterator;
-/// That of one over a native tuple or list.
+/// Those that machine code steps itself: over a tuple or a list, native or Python's, and a range.
 extern const IteratorType sequence_iterator;
+extern const IteratorType range_iterator;
 
 [[gnu::always_inline]] inline Value new_iterator(const Iterator& initial) {
   return value_at(Kind::iterator, &make(initial));
@@ -21,12 +22,21 @@ bool is_iterable(Value value);
 
 Value next_of_python(PyObject* iterator);
 
+/// Of a tuple or a list, native or Python's. Past the last it gives `end`.
+[[gnu::always_inline]] inline Value item_or_end(Value sequence, std::int64_t index) {
+  if (sequence.is(Kind::tuple)) return index < sequence.size() ? items_of(sequence)[index] : end;
+  PyObject* const held = sequence.is(Kind::list) ? as<List>(sequence).boxed : object_of(sequence);
+  if (held == nullptr) return index < as<List>(sequence).size ? items_of(sequence)[index] : end;
+  return index < Py_SIZE(held) ? unbox_shared(PySequence_Fast_GET_ITEM(held, index)) : end;
+}
+
 /// The next item, if the iterator is within a native tuple or list. Otherwise it declines.
 inline Value next_of_sequence(Iterator& self) {
   if (self.type != &sequence_iterator) return declined;
-  const std::span items = items_of(self.source);
-  const bool is_native = self.source.is(Kind::tuple) || as<List>(self.source).boxed == nullptr;
-  return is_native && self.index < std::ssize(items) ? items[self.index++] : declined;
+  const bool is_native = self.source.is(Kind::tuple) ||
+                         (self.source.is(Kind::list) && as<List>(self.source).boxed == nullptr);
+  if (!is_native || self.index >= std::ssize(items_of(self.source))) return declined;
+  return items_of(self.source)[self.index++];
 }
 
 /// An item, `end` or `error`.

@@ -8,12 +8,15 @@
 #include "builtins/table.hpp"
 #include "relight/core/error.hpp"
 #include "runtime/attributes.hpp"
+#include "runtime/border.hpp"
 #include "runtime/boxing.hpp"
+#include "runtime/call_sites.hpp"
 #include "runtime/calls.hpp"
 #include "runtime/compare.hpp"
 #include "runtime/containers.hpp"
 #include "runtime/items.hpp"
 #include "runtime/iterators.hpp"
+#include "runtime/lasting.hpp"
 #include "runtime/operators.hpp"
 #include "runtime/statements.hpp"
 
@@ -21,20 +24,6 @@ namespace relight::python::runtime {
 namespace {
 
 using compiler::Op;
-
-/// The border between machine code and C++, which no C++ exception may cross.
-template <class Body>
-[[gnu::always_inline]] inline Value at_site(Site& site, Body body) noexcept {
-  fallbacks.site = &site;
-  try {
-    if (const Value result = body(); !result.is(Kind::error)) [[likely]]
-      return result;
-  } catch (...) {
-    raise_any_in_python();
-  }
-  add_to_traceback(site);
-  return error;
-}
 
 /// `body` takes the site if it wants it, and then as many operands as it has parameters.
 template <auto body>
@@ -59,15 +48,11 @@ Value with_array(Site& site, Value* operands) noexcept {
 
 // The commonest operations try their commonest case before they pay for the border.
 
-Value quick_global(Site& site, Value globals) noexcept {
-  if (site.task.value.is_ready_for(object_of(globals))) return site.task.value.get();
-  return with_operands<load_global>(site, globals, none);
-}
-
 Value quick_item(Site& site, Value container, Value key) noexcept {
-  if (container.is(Kind::list) && key.is(Kind::integer)) {
-    const List& list = as<List>(container);
-    if (key.bits < list.size && list.boxed == nullptr) return list.items[key.bits];
+  if (key.is(Kind::integer) && is_python_sequence(container) &&
+      key.bits < std::size_t(Py_SIZE(object_of(container)))) {
+    const Value real = unbox_real(PySequence_Fast_GET_ITEM(object_of(container), key.bits));
+    if (real.is(Kind::real)) return real;
   }
   if (container.is(Kind::dict) && key.is(Kind::text) && as<Dict>(container).boxed == nullptr) {
     // Records mostly have their keys in the same order.
@@ -83,7 +68,7 @@ Value quick_item(Site& site, Value container, Value key) noexcept {
 }
 
 Value quick_attribute(Site& site, Value owner) noexcept {
-  if (owner.head == site.item.head && site.item.epoch == fallbacks.epoch) {
+  if (site.item.holds_for(owner)) {
     const std::size_t place = site.item.place;
     if (owner.is(Kind::tuple)) return (&as<Value>(owner))[place];
     const Dict& attributes = as<Dict>(owner);
@@ -92,26 +77,47 @@ Value quick_attribute(Site& site, Value owner) noexcept {
       return attributes.items[place].value;
     }
   }
-  if (owner.is(Kind::object) && site.task.value.is_ready_for(object_of(owner)))
-    return site.task.value.get();
   return with_operands<load_attribute>(site, owner, none);
 }
 
 Value quick_method(Site& site, Value owner) noexcept {
-  if (owner.is(Kind::text) && site.method_type == &PyUnicode_Type) return site.method;
-  if (owner.is(Kind::object) && site.task.value.is_ready_for(object_of(owner)))
-    return site.task.value.get();
+  if (owner.is(Kind::object) && Py_TYPE(object_of(owner)) == site.method_type) return site.method;
   return with_operands<load_method>(site, owner, none);
 }
 
-Value quick_next(Site& site, Value iterator) noexcept {
-  if (iterator.is(Kind::iterator) && heap::hot.ticks < heap::hot.next_poll) {
-    if (const Value item = next_of_sequence(as<Iterator>(iterator)); !item.is(Kind::declined)) {
-      ++heap::hot.ticks;
-      return item;
-    }
+template <bool is_free>
+Value quick_variable(Site& site, Value cell) noexcept {
+  if (cell.is(Kind::cell)) {
+    const Cell& native = as<Cell>(cell);
+    if (native.boxed == nullptr && !native.content.is(Kind::absent)) return native.content;
+  } else if (PyObject* const content = PyCell_GET(object_of(cell));
+             content != nullptr && site.task.content.has_lasting(content)) {
+    return site.task.content.get();
   }
-  return with_operands<next_or_error>(site, iterator, none);
+  return with_operands<load_variable<is_free>>(site, cell, none);
+}
+
+/// Machine code has tried the sequences.
+Value next_of_any(Value iterator) {
+  if (!iterator.is(Kind::iterator)) return next_or_error(iterator);
+  tick();
+  return as<Iterator>(iterator).type->next(as<Iterator>(iterator));
+}
+
+Value truth(Value value) { return boolean(is_true(value)); }
+
+Value quick_truth(Site& site, Value value) noexcept {
+  if (is_string(value) || value.is(Kind::tuple)) return boolean(value.size() != 0);
+  return with_operands<truth>(site, value, none);
+}
+
+Value quick_store(Site& site, Value* operands) noexcept {
+  const Value container = operands[1];
+  if (const Value key = operands[2]; container.is(Kind::list) && key.is(Kind::integer)) {
+    if (const List& list = as<List>(container); key.bits < list.size && list.boxed == nullptr)
+      return list.items[key.bits] = operands[0];
+  }
+  return at_site(site, [=] { return store_item(container, operands[2], operands[0]); });
 }
 
 Value append_item(Value list, Value item) {
@@ -119,44 +125,14 @@ Value append_item(Value list, Value item) {
   return none;
 }
 
-Value quick_append(Site& site, Value list, Value item) noexcept {
-  if (list.is(Kind::list)) {
-    if (List& native = as<List>(list); native.size < native.capacity && native.boxed == nullptr) {
-      native.items[native.size++] = item;
-      return none;
-    }
-  }
-  return with_operands<append_item>(site, list, item);
-}
-
-template <std::uint32_t count>
-Value call_plainly(Site& site, std::span<Value> operands) {
-  return call_at<count>(site, operands[0], operands.subspan(1));
-}
-
-/// The count includes the method's object.
-template <std::uint32_t count>
-Value call_method(Site& site, std::span<Value> operands) {
-  const Value method{operands[0].head & ~needs_self, operands[0].bits};
-  if (method.head != operands[0].head) return call_at<count>(site, method, operands.subspan(1));
-  return call_at < count == any_count ? count : count - 1 > (site, method, operands.subspan(2));
-}
-
-struct Operation {
-  std::string_view name;
-  Op op;
-  const void* runtime = nullptr;
-  int number = 0;
-};
-
 template <auto body>
 Operation operation(std::string_view name, Op op = Op::call) {
   return {name, op, reinterpret_cast<const void*>(&with_operands<body>)};
 }
 
 template <auto body>
-Operation variadic(std::string_view name) {
-  return {name, Op::call_with_array, reinterpret_cast<const void*>(&with_array<body>)};
+Operation variadic(std::string_view name, Op op = Op::call_with_array) {
+  return {name, op, reinterpret_cast<const void*>(&with_array<body>)};
 }
 
 /// For a function that does its own accounts of errors.
@@ -178,6 +154,20 @@ Value comparison(Value a, Value b) {
   return compare(how, a, b);
 }
 
+Value quick_power(Site& site, Value base, Value exponent) noexcept {
+  if (base.is(Kind::real) && exponent.is(Kind::integer) && exponent.bits == 2) {
+    if (const Value result = square(real_of(base)); result.is(Kind::real)) return result;
+  }
+  return with_operands<arithmetic<Operator::power>>(site, base, exponent);
+}
+
+template <Comparison how>
+Value quick_equality(Site& site, Value a, Value b) noexcept {
+  if (is_string(a) && is_string(b))
+    return boolean(is_same_string(a, b) == (how == Comparison::equal));
+  return with_operands<comparison<how>>(site, a, b);
+}
+
 template <Operator how>
 void add_operator(std::vector<Operation>& all, std::string_view in_place, Op op = Op::call) {
   all.push_back(operation<arithmetic<how>>(in_place.substr(0, in_place.size() - 1), op));
@@ -194,16 +184,17 @@ void add_operators(std::vector<Operation>& all) {
   add_operator<Operator::bit_and>(all, "&=", Op::bit_and);
   add_operator<Operator::bit_or>(all, "|=", Op::bit_or);
   add_operator<Operator::bit_xor>(all, "^=", Op::bit_xor);
-  add_operator<Operator::power>(all, "**=");
   add_operator<Operator::shift_left>(all, "<<=");
   add_operator<Operator::shift_right>(all, ">>=");
   add_operator<Operator::matrix_multiply>(all, "@=");
   all.insert(all.end(),
              {
+                 direct("**", quick_power),
+                 operation<arithmetic_in_place<Operator::power>>("**="),
                  operation<comparison<Comparison::less>>("<", Op::less),
                  operation<comparison<Comparison::less_equal>>("<=", Op::less_equal),
-                 operation<comparison<Comparison::equal>>("==", Op::equal),
-                 operation<comparison<Comparison::not_equal>>("!=", Op::not_equal),
+                 direct("==", quick_equality<Comparison::equal>, Op::equal),
+                 direct("!=", quick_equality<Comparison::not_equal>, Op::not_equal),
                  operation<comparison<Comparison::greater>>(">", Op::greater),
                  operation<comparison<Comparison::greater_equal>>(">=", Op::greater_equal),
                  operation<negative>("negative"),
@@ -211,7 +202,7 @@ void add_operators(std::vector<Operation>& all) {
                  operation<invert>("invert"),
                  operation<contains>("contains"),
                  operation<[](Value a, Value b) { return boolean(is_identical(a, b)); }>("is"),
-                 operation<[](Value a) { return boolean(is_true(a)); }>("truth", Op::truth),
+                 direct("truth", quick_truth, Op::truth),
              });
 }
 
@@ -220,15 +211,15 @@ void add_containers(std::vector<Operation>& all) {
   all.insert(
       all.end(),
       {
-          operation<pair_of>("build_pair"),
-          variadic<[](Site&, Operands items) { return new_tuple(items); }>("build_tuple"),
+          variadic<[](Site&, Operands items) { return new_tuple(items); }>("build_tuple",
+                                                                           Op::tuple),
           variadic<[](Site&, Operands items) {
             return items.empty() ? new_list() : new_list(items);
           }>("build_list"),
           variadic<build_set>("build_set"),
           variadic<build_dict>("build_dict"),
           variadic<build_string>("build_string"),
-          direct("list_append", quick_append),
+          operation<append_item>("list_append", Op::append),
           operation<add_starred_to_list>("list_extend"),
           operation<[](Value list) { return new_tuple(items_of(gather(list))); }>("list_to_tuple"),
           operation<add_to_set>("set_add"),
@@ -238,7 +229,7 @@ void add_containers(std::vector<Operation>& all) {
           direct("get_item", quick_item, Op::index),
           variadic<[](Site&, Operands a) { return get_slice(a[0], a[1], a[2], a[3]); }>(
               "get_slice"),
-          variadic<[](Site&, Operands a) { return store_item(a[1], a[2], a[0]); }>("store_item"),
+          direct("store_item", quick_store, Op::call_with_array),
           operation<delete_item>("delete_item"),
           operation<[](Site& site, Value a) { return unpack(a, site.detail_value.bits); }>(
               "unpack", Op::unpack),
@@ -247,7 +238,7 @@ void add_containers(std::vector<Operation>& all) {
                           static_cast<int>(site.detail_value.bits >> 8));
           }>("unpack_starred"),
           operation<iterate>("iterate"),
-          direct("next", quick_next),
+          operation<next_of_any>("next", Op::next),
           operation<format_value>("format"),
           operation<str_of>("convert_s"),
           operation<repr_of>("convert_r"),
@@ -267,31 +258,25 @@ std::vector<Operation> all_operations() {
       {"return", Op::return_value},
       {"yield", Op::yield},
       {"is_none", Op::has_kind, nullptr, static_cast<int>(Kind::none)},
-      {"is_end", Op::has_kind, nullptr, static_cast<int>(Kind::end)},
-      operation<[](Value) { return tick(), none; }>("loop"),
+      {"item", Op::item},
+      operation<[](Value) { return tick(), none; }>("loop", Op::tick),
 
       operation<fail_as_unbound>("require_bound", Op::require_bound),
-      direct("load_global", quick_global),
+      operation<load_global>("load_global", Op::look_up),
       operation<[](Value content) { return value_at(Kind::cell, &make(Cell{{}, content})); }>(
           "make_cell"),
-      operation<load_variable<false>>("load_cell"),
-      operation<load_variable<true>>("load_free"),
+      direct("load_cell", quick_variable<false>),
+      direct("load_free", quick_variable<true>),
       operation<store_cell>("store_cell"),
-      direct("load_attribute", quick_attribute),
-      direct("load_method", quick_method),
+      direct("load_attribute", quick_attribute, Op::look_up),
+      direct("load_method", quick_method, Op::look_up),
       operation<[](Site& site, Value value, Value owner) {
         return store_attribute(site, owner, value);
       }>("store_attribute"),
       variadic<import_module>("import_module"),
       operation<import_name>("import_from"),
 
-      variadic<call_plainly<any_count>>("call"),
-      variadic<call_plainly<1>>("call/1"),
-      variadic<call_plainly<2>>("call/2"),
-      variadic<call_method<any_count>>("call_method"),
-      variadic<call_method<1>>("call_method/0"),
-      variadic<call_method<2>>("call_method/1"),
-      variadic<call_method<3>>("call_method/2"),
+      direct("call", call_at, Op::invoke),
       variadic<[](Site&, Operands a) {
         return call_starred(a[0], a[1], a.size() > 2 ? a[2] : absent);
       }>("call_starred"),
@@ -314,13 +299,40 @@ std::vector<Operation> all_operations() {
   return all;
 }
 
+template <class T, class Member, class Owner>
+int offset_in(Member Owner::* member) {
+  const T sample{};
+  return static_cast<int>(reinterpret_cast<const char*>(&(sample.*member)) -
+                          reinterpret_cast<const char*>(&sample));
+}
+
 }  // namespace
 
-compiler::Instruction operation_named(std::string_view name) {
+const Operation& operation_named(std::string_view name) {
   static const std::vector<Operation> operations = all_operations();
   const auto found = std::ranges::find(operations, name, &Operation::name);
   RELIGHT_CHECK(found != operations.end());
-  return {.op = found->op, .number = found->number, .runtime = found->runtime};
+  return *found;
+}
+
+const compiler::Runtime& describe_runtime() {
+  static const compiler::Runtime runtime{
+      .heap_next = &heap::hot.next,
+      .heap_limit = &heap::hot.limit,
+      .holds_values = heap::holds_values,
+      .ticks = &heap::hot.ticks,
+      .next_poll = &heap::hot.next_poll,
+      .epoch = &fallbacks.epoch,
+      .list = {offset_in<List>(&List::boxed), offset_in<List>(&List::items),
+               offset_in<List>(&List::size), offset_in<List>(&List::capacity)},
+      .iterator = {offset_in<Iterator>(&Iterator::type), offset_in<Iterator>(&Iterator::source),
+                   offset_in<Iterator>(&Iterator::index), offset_in<Iterator>(&Iterator::stop),
+                   offset_in<Iterator>(&Iterator::step)},
+      .sequence_iterator = &sequence_iterator,
+      .exhausted = exhausted,
+      .range_iterator = &range_iterator,
+  };
+  return runtime;
 }
 
 }  // namespace relight::python::runtime

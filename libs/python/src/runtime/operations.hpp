@@ -6,8 +6,16 @@
 
 namespace relight::python::runtime {
 
-/// The start of the instruction that relight._compiler.translate has given this name: its `op`, and
-/// the function of the runtime that it calls.
-compiler::Instruction operation_named(std::string_view name);
+/// What an instruction of relight._compiler.translate does.
+struct Operation {
+  std::string_view name;
+  compiler::Op op;
+  /// The first function of its Site. Null if machine code does it all.
+  const void* run = nullptr;
+  int number = 0;
+};
+const Operation& operation_named(std::string_view name);
+
+const compiler::Runtime& describe_runtime();
 
 }  // namespace relight::python::runtime

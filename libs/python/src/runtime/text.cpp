@@ -42,6 +42,7 @@ class Parts {
   }
   Value finish(bool with_last) {
     if (with_last) append(as<List>(list_), substring(string_, bytes_of(string_).substr(start)));
+    add_ticks(as<List>(list_).size / 2);
     return list_;
   }
 
@@ -76,18 +77,39 @@ Value split_at_spaces(Value string, std::int64_t max_splits) {
   return parts.finish(parts.start < bytes.size());
 }
 
+/// The common case of split_at(), in which each part is simply a view.
+[[gnu::flatten]] Value split_into_views(Value string, char separator) {
+  const std::string_view bytes = bytes_of(string);
+  std::uint64_t marks = engine::match_byte(bytes, 0, separator);
+  const Value parts = new_list(bytes.size() <= 16 ? 10 : 22);
+  List& list = as<List>(parts);
+  Value* next = list.items;
+  std::size_t start = 0;
+  const auto cut = [&](std::size_t place) {
+    if (next == list.items + list.capacity) [[unlikely]] {
+      list.size = list.capacity;
+      reserve(list, list.size + std::size_t{1});
+      next = list.items + list.size;
+    }
+    *next++ = value_at(string.kind(), bytes.data() + start, place - start);
+    start = place + 1;
+  };
+  for (std::size_t block = 0;; marks = engine::match_byte(bytes, block, separator)) {
+    for (; marks != 0; marks &= marks - 1) cut(block + std::countr_zero(marks));
+    if ((block += 64) >= bytes.size()) break;
+  }
+  cut(bytes.size());
+  add_ticks((list.size = next - list.items) / 2);
+  return parts;
+}
+
 Value split_at(Value string, std::string_view separator, std::int64_t max_splits) {
+  if (separator.size() == 1 && max_splits < 0 && !is_wide(string) && !heap::hot.is_crowded)
+    return split_into_views(string, separator[0]);
   const std::string_view bytes = bytes_of(string);
   Parts parts(string, max_splits);
-  if (separator.size() == 1) {
-    for_each_marked(
-        bytes, [&](std::size_t block) { return engine::match_byte(bytes, block, separator[0]); },
-        [&](std::size_t place) { return parts.cut(place, 1); });
-  } else {
-    for (std::size_t place = 0;
-         (place = find_bytes(bytes, separator, parts.start)) != bytes.npos;) {
-      if (!parts.cut(place, separator.size())) break;
-    }
+  for (std::size_t place = 0; (place = find_bytes(bytes, separator, parts.start)) != bytes.npos;) {
+    if (!parts.cut(place, separator.size())) break;
   }
   return parts.finish(true);
 }

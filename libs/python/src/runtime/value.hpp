@@ -96,11 +96,15 @@ struct Boxable {
   PyObject* boxed = nullptr;
 };
 
+inline bool is_boxed(Value value) {
+  return value.kind() >= Kind::list && value.kind() < Kind::object &&
+         as<Boxable>(value).boxed != nullptr;
+}
+
 /// The value itself, or the Python object that has taken its place. Every operation starts by
 /// settling what it looks into.
 inline Value settled(Value value) {
-  const bool is_boxable = value.kind() >= Kind::list && value.kind() < Kind::object;
-  if (is_boxable && as<Boxable>(value).boxed != nullptr) [[unlikely]]
+  if (is_boxed(value)) [[unlikely]]
     return object(as<Boxable>(value).boxed);
   return value;
 }

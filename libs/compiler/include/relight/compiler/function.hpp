@@ -1,14 +1,15 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "relight/compiler/value.hpp"
+#include "relight/compiler/runtime.hpp"
 
-/// Turns functions into machine code. That code does control flow, arithmetic and the reading of
-/// tuples. For all else, and wherever a value is of another kind, it calls its instruction's
-/// `runtime` function. It knows nothing of CPython or of its versions.
+/// Turns functions into machine code. That code does control flow, arithmetic, and the commonest
+/// work on tuples, lists and ranges. For all else, and wherever a value is of another kind, it
+/// calls the function of its instruction's Site. It knows nothing of CPython or of its versions.
 namespace relight::compiler {
 
 /// From 0, a variable. Below 0, the constant of index `-1 - register`.
@@ -17,26 +18,37 @@ using Label = int;
 inline constexpr Label no_label = -1;
 
 enum class Op : std::uint8_t {
-  // These cannot fail.
+  // These cannot fail, and have no result.
   label,         ///< Starts the block named `target`.
   jump,          ///< To `target`.
   jump_if,       ///< To `target`, if the boolean operand is true.
   jump_unless,   ///< To `target`, if the boolean operand is false.
-  move,          ///< Copies the operand.
-  has_kind,      ///< Whether the operand is of the Kind `number`.
-  negate,        ///< The opposite of a boolean.
   return_value,  ///< Ends the function with the operand.
-  yield,         ///< Returns the operand, and keeps the first `number` variables for the next call.
+  yield,         ///< Returns the operand. The next call goes on from here.
 
-  // These only call `runtime`.
-  call,             ///< As `runtime(site, first, second)`, with up to two operands.
-  call_with_array,  ///< As `runtime(site, operands)`.
+  // These cannot fail.
+  move,      ///< Copies the operand.
+  item,      ///< Item `number` of what `unpack` has given.
+  has_kind,  ///< Whether the operand is of the Kind `number`.
+  negate,    ///< The opposite of a boolean.
 
-  // These call `runtime` as `call` does, but only for uncommon operands.
+  // These only call the runtime.
+  call,             ///< As `run(site, first, second)`, with up to two operands.
+  call_with_array,  ///< As `run(site, operands)`.
+  /// As `run(site, first, others)`. The others are consecutive variables. It may overwrite them,
+  /// and those after them that are not `globals`.
+  invoke,
+
+  // These call the runtime as `call` does, but only in the less common cases.
+  tick,           ///< Counts a turn of a loop.
   require_bound,  ///< Fails if the operand is absent.
   truth,
+  look_up,  ///< Gives the Site's answer, if that still holds for the operand.
   index,
-  unpack,  ///< Puts `number` items into the variables from `result` on, the last item first.
+  unpack,  ///< Gives a tuple of exactly `number` items.
+  next,    ///< The iterator's next item. At its end, it goes to `target` instead.
+  append,
+  tuple,  ///< Makes one of the operands. Its runtime is that of `call_with_array`.
   add,
   subtract,
   multiply,
@@ -60,36 +72,43 @@ struct Instruction {
   std::vector<Register> operands;
   int number = 0;
   Label target = no_label;
-  /// Where to go if `runtime` returns an error. Without one, the function returns that error.
+  /// Where to go if the runtime returns an error. Without one, the function returns that error.
   Label handler = no_label;
-  const void* runtime = nullptr;
-  const void* site = nullptr;
+  const Site* site = nullptr;
+
+  // The library sets these, when it joins a test with the jump after it.
+  /// If set, there is no result. It goes to `target` if the result would have been this.
+  std::optional<bool> jumps_if;
+  /// Of the `truth` that a comparison's result has to pass first.
+  const Site* truth_site = nullptr;
 };
 
-/// `arguments` has a value for each input. A generator gets its frame instead, each time it is
-/// resumed: an integer that is zero at first, and then room for all variables, which starts with
-/// the inputs. It returns an item, an error or the end.
-using Entry = Value (*)(Value* arguments, Value globals);
+/// A generator gets its frame as `arguments`, each time it is resumed: an integer that is zero at
+/// first, and then all its variables, of which the caller has set the locals. It returns an item,
+/// an error or the end.
+using Entry = Value (*)(Value* arguments, const void* globals, const Value* cells);
 
 struct Function {
   int variables = 0;
-  /// The variables that the arguments go to. The others start as absent.
-  std::vector<Register> inputs;
-  /// The variable that gets the Entry's `globals`.
+  /// So many variables are locals, and the rest hold the parts of expressions.
+  int locals = 0;
+  /// The first locals get the arguments, and the last ones the cells. The others start as absent.
+  int parameters = 0;
+  int cells = 0;
+  /// The variable that gets the Entry's `globals`, as an object.
   Register globals = 0;
   bool is_generator = false;
   std::vector<Value> constants;
+  /// Each block ends in a jump or a return.
   std::vector<Instruction> instructions;
 
   /// The result. The code stays for the life of the process.
   Entry entry = nullptr;
 };
 
-/// Thorough code takes over twice as long to make, and spends about half as long between calls.
-enum class Effort : std::uint8_t { quick, thorough };
-
 /// The one symbol of the library. Sets the entry of each function, or else `error`.
-using Generate = void (*)(std::span<Function> functions, Effort effort, std::string& error);
+using Generate = void (*)(std::span<Function> functions, const Runtime& runtime,
+                          std::string& error);
 inline constexpr const char* generate_symbol = "relight_generate";
 
 }  // namespace relight::compiler
