@@ -22,9 +22,21 @@ class FloatSum {
   explicit FloatSum(double start) : sum_(start) {}
 
   /// Returns false for an item that CPython would add as an object.
-  bool add(Value item) {
+  [[gnu::always_inline]] bool add(Value item) {
+    if (!item.is(Kind::real)) return add_other(item);
+    add(real_of(item), compensates_floats);
+    return true;
+  }
+
+  Value total() const {
+    const double sum = lost_ != 0 && std::isfinite(lost_) ? sum_ + lost_ : sum_;
+    return std::isnan(sum) ? unbox_result(PyFloat_FromDouble(sum)) : real(sum);
+  }
+
+ private:
+  bool add_other(Value item) {
     if (is_number(item)) {
-      add(real_of(item), item.is(Kind::real) ? compensates_floats : compensates_integers);
+      add(real_of(item), compensates_integers);
       return true;
     }
     if (!item.is(Kind::object) || !PyLong_Check(object_of(item))) return false;
@@ -37,12 +49,6 @@ class FloatSum {
     return true;
   }
 
-  Value total() const {
-    const double sum = lost_ != 0 && std::isfinite(lost_) ? sum_ + lost_ : sum_;
-    return std::isnan(sum) ? unbox_result(PyFloat_FromDouble(sum)) : real(sum);
-  }
-
- private:
   void add(double number, bool compensates) {
     const double sum = sum_ + number;
     if (compensates)
@@ -139,7 +145,8 @@ Value sum_of(Value iterable, Value start) {
       total = integer(sum);
     }
     if (item.is(Kind::end)) return total;
-    total = ok(apply(Operator::add, total, item));
+    total = item.is(Kind::real) ? real(real_of(total) + real_of(item))
+                                : ok(apply(Operator::add, total, item));
   }
   if (total.is(Kind::real)) {
     FloatSum sum(real_of(total));

@@ -13,6 +13,8 @@ using Two [[gnu::vector_size(16)]] = double;
 
 /// These return false for a coordinate that is not a float or a small integer.
 bool read(Value coordinate, double& number) {
+  if (coordinate.is(Kind::real)) [[likely]]
+    return number = real_of(coordinate), true;
   number = real_of(coordinate);
   return is_number(coordinate);
 }
@@ -54,14 +56,20 @@ Value distance(std::span<From> from, std::span<To> to) {
   std::array<Two, max_dimensions / 2> differences;
   const std::size_t count = (from.size() + 1) / 2;
   Two squares{};
-  for (std::size_t i = 0; i < count; ++i) {
-    double p[2] = {};
-    double q[2] = {};
-    if (!read(from[2 * i], p[0]) || !read(to[2 * i], q[0])) return declined;
-    if (2 * i + 1 < from.size() && (!read(from[2 * i + 1], p[1]) || !read(to[2 * i + 1], q[1])))
+  for (std::size_t i = 0; i < from.size() / 2; ++i) {
+    double p[2];
+    double q[2];
+    if (!read(from[2 * i], p[0]) || !read(to[2 * i], q[0]) || !read(from[2 * i + 1], p[1]) ||
+        !read(to[2 * i + 1], q[1])) {
       return declined;
+    }
     differences[i] = Two{p[0], p[1]} - Two{q[0], q[1]};
     squares += differences[i] * differences[i];
+  }
+  if (double p = 0, q = 0; from.size() % 2 != 0) {
+    if (!read(from.back(), p) || !read(to.back(), q)) return declined;
+    differences[count - 1] = Two{p - q, 0};
+    squares += differences[count - 1] * differences[count - 1];
   }
   return norm({differences.data(), count}, squares[0] + squares[1]);
 }
@@ -75,7 +83,7 @@ Value with_coordinates(Value point, Then then) {
 
 }  // namespace
 
-Value distance_between(Value from, Value to) {
+[[gnu::flatten]] Value distance_between(Value from, Value to) {
   return with_coordinates(
       from, [=](auto p) { return with_coordinates(to, [=](auto q) { return distance(p, q); }); });
 }

@@ -41,7 +41,7 @@ std::string_view wide_text_of(PyObject* held);
 Value permanent(PyObject* constant);
 
 /// Keeps the Python object of a Value that only borrows it.
-inline Value kept(Value value) {
+[[gnu::always_inline]] inline Value kept(Value value) {
   if (value.is(Kind::object)) keep(Py_NewRef(object_of(value)));
   return value;
 }

@@ -98,7 +98,7 @@ void retire(Block& block) {
   block = {};
 }
 
-void release(PyObject* kept) {
+[[gnu::always_inline]] inline void release(PyObject* kept) {
   // Only an object that holds others, or is of a class, can run Python code as it goes.
   if (Py_REFCNT(kept) == 1 && PyType_IS_GC(Py_TYPE(kept))) python_has_run();
   Py_DECREF(kept);

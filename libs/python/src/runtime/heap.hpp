@@ -43,9 +43,15 @@ void* allocate_elsewhere(std::size_t size, std::uint64_t flags);
 void drop_all();
 void poll();
 
+constexpr std::size_t with_header(std::size_t bytes) { return (bytes + 15) & ~std::size_t{7}; }
+/// Whether allocate() would make no call.
+inline bool has_room_for(std::size_t bytes) {
+  return with_header(bytes) <= static_cast<std::size_t>(hot.limit - hot.next);
+}
+
 [[gnu::always_inline]] inline void* allocate(std::size_t bytes, std::uint64_t flags) {
-  const std::size_t size = (bytes + 15) & ~std::size_t{7};
-  if (size > static_cast<std::size_t>(hot.limit - hot.next)) [[unlikely]]
+  const std::size_t size = with_header(bytes);
+  if (!has_room_for(bytes)) [[unlikely]]
     return allocate_elsewhere(size, flags);
   auto* header = reinterpret_cast<std::uint64_t*>(std::exchange(hot.next, hot.next + size));
   *header = size | flags;
@@ -74,7 +80,7 @@ template <class T>
 char* extend(std::string_view string, std::size_t more);
 
 /// Takes over a reference, for as long as a Value points to the object or into its characters.
-inline void keep(PyObject* owned) { heap::hot.kept.push_back(owned); }
+[[gnu::always_inline]] inline void keep(PyObject* owned) { heap::hot.kept.push_back(owned); }
 /// Counts memory outside the heap towards the next collection.
 void charge(std::size_t bytes);
 

@@ -159,12 +159,32 @@ constexpr IteratorType zip_iterator{
     [](Iterator& self) { return next_of_each(self.source); },
     [](Iterator& self) { return make_in_python(PyZip_Type, self.source); }};
 
+/// As item_or_end(), but it makes no call, and declines where that would take one.
+[[gnu::always_inline]] inline Value item_at_hand(Value sequence, std::int64_t index) {
+  if (sequence.is(Kind::object)) {
+    PyObject* const held = object_of(sequence);
+    return index < Py_SIZE(held) ? unbox_real(PySequence_Fast_GET_ITEM(held, index)) : declined;
+  }
+  if (sequence.is(Kind::list) && as<List>(sequence).boxed != nullptr) return declined;
+  return index < std::ssize(items_of(sequence)) ? items_of(sequence)[index] : declined;
+}
+
+[[gnu::noinline]] Value next_pair(Iterator& self) {
+  const Value first = item_or_end(self.source, self.index);
+  const Value second = item_or_end(self.extra, self.index);
+  if (first.is(Kind::end) || second.is(Kind::end)) return finish(self);
+  ++self.index;
+  return pair_of(first, second);
+}
+
 /// `zip` of the two sequences `source` and `extra`, which needs no iterators of theirs.
 constexpr IteratorType pairs_iterator{
     [](Iterator& self) {
-      const Value first = item_or_end(self.source, self.index);
-      const Value second = item_or_end(self.extra, self.index);
-      if (first.is(Kind::end) || second.is(Kind::end)) return finish(self);
+      const Value first = item_at_hand(self.source, self.index);
+      if (first.is(Kind::declined)) return next_pair(self);
+      const Value second = item_at_hand(self.extra, self.index);
+      if (second.is(Kind::declined) || !heap::has_room_for(2 * sizeof(Value)))
+        return next_pair(self);
       ++self.index;
       return pair_of(first, second);
     },
@@ -182,17 +202,22 @@ Value new_zip(Value* a) {
   return new_iterator({{}, &zip_iterator, iterate_each(a[0])});
 }
 
+template <std::uint32_t count>
+Value map_next_of(const Iterator& self) {
+  Value items[count];
+  for (std::uint32_t i = 0; i < count; ++i) {
+    if ((items[i] = next_or_error(items_of(self.source)[i])).kind() >= Kind::end) return items[i];
+  }
+  if (self.step == 0) return call_with(self.extra, {items, count});
+  const Value result = call_builtin<count>(*reinterpret_cast<const Builtin*>(self.step), items);
+  return result.is(Kind::declined) ? call_after_all(self.extra, {items, count}) : result;
+}
+
 /// `extra` is the function, and `step` its Builtin if it is one.
 constexpr IteratorType map_iterator{
     [](Iterator& self) {
-      if (self.source.size() == 1) {
-        Value item = next_or_error(as<Value>(self.source));
-        if (item.kind() >= Kind::end) return item;
-        if (self.step == 0) return ended_by_stop(call_with(self.extra, {&item, 1}));
-        const Value result = call_builtin<1>(*reinterpret_cast<const Builtin*>(self.step), &item);
-        return ended_by_stop(result.is(Kind::declined) ? call_after_all(self.extra, {&item, 1})
-                                                       : result);
-      }
+      if (self.source.size() == 1) return ended_by_stop(map_next_of<1>(self));
+      if (self.source.size() == 2) return ended_by_stop(map_next_of<2>(self));
       const Value items = next_of_each(self.source);
       if (!items.is(Kind::tuple)) return items;
       return ended_by_stop(call_with(self.extra, {items_of(items).data(), items.size()}));

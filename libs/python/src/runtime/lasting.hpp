@@ -17,6 +17,7 @@ Value unbox_shared_tuple(PyObject* tuple);
 /// As unbox(), for a part of a Python object that may well be read again.
 inline Value unbox_shared(PyObject* held) {
   if (const Value number = unbox_real(held); number.is(Kind::real)) return number;
+  if (PyList_CheckExact(held) || PyDict_CheckExact(held)) return kept(object(held));
   return PyTuple_Check(held) ? unbox_shared_tuple(held) : unbox_any(held);
 }
 
