@@ -4,7 +4,9 @@ import grammar
 from compare import PRELUDE, compare, load
 
 _EXAMPLES = '''
-import contextlib, copy, enum, pickle, sys, threading, time, typing, warnings
+import contextlib, copy, enum, gc, pickle, struct, sys, threading, time, typing, warnings, weakref
+
+ALIVE = weakref.WeakSet()
 
 class Walker:
     """Holds a generator that holds it."""
@@ -422,6 +424,29 @@ def example_a_long_text_handed_over_again_and_again(n):
         if turn % 500 == 0: text += str(n)
         sizes.append(text.count("b", 1) + len((text + "c" * (turn % 7)).swapcase()))
     return sizes
+
+def example_objects_outlive_the_dropped_bytes_beside_them(n):
+    start, times = datetime.datetime(2020, 1, 1), []
+    for second in range(30_000):
+        struct.pack(f"{8 + n}s", b"")
+        times.append(start + datetime.timedelta(seconds=second))
+    return len(set(times)), max(times)
+
+def example_a_traceback_that_c_code_walks(n):
+    try: return 1 // (n - 2)
+    except ZeroDivisionError as error:
+        return [type(each) for each in gc.get_referents(error.__traceback__)]
+
+def example_an_indexed_table_goes_with_its_record(n):
+    note(len(ALIVE))
+    table = escape({"box": Box(n)})
+    ALIVE.add(table["box"])
+    return sum(key in table for key in range(1000))
+
+def example_long_slices_stay_apart(n):
+    text, parts = "ab" * 1000 + str(n), escape([])
+    for _ in range(2): parts.append(text[1:])
+    return in_python(getattr(operator, "is_"), *parts)
 
 def example_bytes_in_place(n):
     bits = bytearray(4)

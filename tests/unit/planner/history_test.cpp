@@ -118,7 +118,7 @@ TEST_F(Views, StepReportsAreSummedWithinBoundsAndReachTheDriverAndRedis) {
                                       .fallback = "a.py:3"});
     }
   }
-  report.outcomes[1].step_reports[0].refusal = "no LLVM";
+  report.outcomes[1].step_reports[0].refusal = "no room";
   report.outcomes[2].status = wire::TaskStatus::killed;
   hear(report);
   EXPECT_EQ(news<wire::StepReportsT>().at(0).reports.at(0).compiled, 2000);
@@ -132,7 +132,7 @@ TEST_F(Views, StepReportsAreSummedWithinBoundsAndReachTheDriverAndRedis) {
   EXPECT_EQ(functions.size(), 64);
   EXPECT_LT(functions.dump().size(), 64 * KiB);
   EXPECT_EQ(functions[0]["summary"],
-            "native in 2,000 of 2,200 calls; 4 fell back: a.py:3; otherwise interpreted: no LLVM");
+            "native in 2,000 of 2,200 calls; 4 fell back: a.py:3; otherwise interpreted: no room");
 }
 
 TEST_F(Views, CancellingTellsTheDriverAndStopsTheTasks) {

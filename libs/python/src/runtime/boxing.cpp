@@ -35,24 +35,12 @@ py::object copy_to_python(Value string) {
 }
 
 py::object box_string(Value string) {
-  const std::string_view bytes = bytes_of(string);
   const bool is_text = string.is(Kind::text);
   if ((string.head & whole) != 0) {
     const std::size_t offset = is_text ? sizeof(PyASCIIObject) : offsetof(PyBytesObject, ob_sval);
     return hold(reinterpret_cast<PyObject*>(string.bits - offset));
   }
-  if (bytes.size() <= max_repeated_string || heap::hot.scopes == 0) return copy_to_python(string);
-  // A loop may hand the same long string to CPython again and again.
-  auto& recent = heap::hot.boxed_strings;
-  for (const auto& [native, boxed] : recent) {
-    if (native.head == string.head && native.bits == string.bits) return hold(boxed);
-  }
-  py::object boxed = copy_to_python(string);
-  keep(boxed.inc_ref().ptr());
-  charge(bytes.size());
-  std::shift_right(recent.begin(), recent.end(), 1);
-  recent[0] = {string, boxed.ptr()};
-  return boxed;
+  return copy_to_python(string);
 }
 
 /// Boxes one value and all that it holds.
@@ -306,6 +294,19 @@ py::object box(Value value) {
   if (value.is(Kind::object)) return hold(object_of(value));
   if (value.is(Kind::integer)) return own(PyLong_FromLongLong(integer_of(value)));
   return is_string(value) ? box_string(value) : Boxer().box_all(value);
+}
+
+py::object box_long_argument(Value string) {
+  auto& recent = heap::hot.boxed_strings;
+  for (const auto& [native, boxed] : recent) {
+    if (native.head == string.head && native.bits == string.bits) return hold(boxed);
+  }
+  py::object boxed = box_string(string);
+  keep(boxed.inc_ref().ptr());
+  charge(string.size());
+  std::shift_right(recent.begin(), recent.end(), 1);
+  recent[0] = {string, boxed.ptr()};
+  return boxed;
 }
 
 py::object box_key(Value key) {

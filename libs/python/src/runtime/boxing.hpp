@@ -10,6 +10,13 @@ namespace relight::python::runtime {
 /// A list, a dict or anything else that can change stays tied to its object: see Boxable.
 py::object box(Value value);
 
+py::object box_long_argument(Value string);
+/// The same for the argument of a call. A loop may pass one long string again and again.
+inline py::object box_argument(Value value) {
+  constexpr std::size_t quick_to_copy = 1024;
+  return is_string(value) && value.size() > quick_to_copy ? box_long_argument(value) : box(value);
+}
+
 /// The same for a key that is about to be hashed. Short texts are mostly found in a cache, with
 /// their hash.
 py::object box_key(Value key);

@@ -152,7 +152,7 @@ Value builtin_in_place(Site& site, Value callee, Value* given) noexcept {
 }
 
 template <std::uint32_t count>
-Run run_for_builtin(const KnownCall& known) {
+Run run_for_positional(const KnownCall& known) {
   const Builtin& builtin = *known.builtin;
   const bool is_in_place = known.self.is(Kind::absent) && builtin.rest == Builtin::max_parameters &&
                            (builtin.plain_counts >> count & 1) != 0;
@@ -167,9 +167,9 @@ Run run_for_builtin(const KnownCall& known) {
 Run run_for_builtin(const Site& site) {
   const KnownCall& known = site.task.call;
   if (site.detail_value.size() > 0) return if_known<builtin_with_any>;
-  return known.count == 1   ? run_for_builtin<1>(known)
-         : known.count == 2 ? run_for_builtin<2>(known)
-         : known.count == 3 ? run_for_builtin<3>(known)
+  return known.count == 1   ? run_for_positional<1>(known)
+         : known.count == 2 ? run_for_positional<2>(known)
+         : known.count == 3 ? run_for_positional<3>(known)
                             : if_known<builtin_with_any>;
 }
 

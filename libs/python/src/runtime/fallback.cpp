@@ -20,7 +20,7 @@ constexpr std::uint64_t other_call_cost = 4;
 class BoxedArguments {
  public:
   explicit BoxedArguments(std::span<const Value> values) : objects_(1 + values.size()) {
-    for (std::size_t i = 0; i < values.size(); ++i) objects_[1 + i] = box(values[i]);
+    for (std::size_t i = 0; i < values.size(); ++i) objects_[1 + i] = box_argument(values[i]);
   }
 
   /// Passes `first` before the others, if there is one.
@@ -36,11 +36,19 @@ class BoxedArguments {
   boost::container::small_vector<py::object, 8> objects_;
 };
 
+/// A new reference, or null. Python 3.11 would give None for an exception that has none.
+PyObject* traceback_of(py::handle exception) {
+  PyObject* const traceback = PyException_GetTraceback(exception.ptr());
+  if (traceback != Py_None) return traceback;
+  Py_DECREF(traceback);
+  return nullptr;
+}
+
 void remove_from_traceback(PyObject* function) {
   if (!PyFunction_Check(function)) return;
   const py::object exception = take_exception();
-  const auto top = py::reinterpret_steal<py::object>(PyException_GetTraceback(exception.ptr()));
-  if (top && !top.is_none()) {
+  const auto top = py::reinterpret_steal<py::object>(traceback_of(exception));
+  if (top) {
     const auto& entry = *reinterpret_cast<PyTracebackObject*>(top.ptr());
     const py::object code = own(reinterpret_cast<PyObject*>(PyFrame_GetCode(entry.tb_frame)));
     if (code.ptr() == PyFunction_GET_CODE(function)) {
@@ -100,8 +108,8 @@ Value call_python(PyObject* function, const Arguments& arguments, bool is_plain_
   Site* const site = fallbacks.site;
   PyObject* result = nullptr;
   if (plain && arguments.keywords == 0 && arguments.count - 1 < 2) {
-    const py::object first = box(values[0]);
-    const py::object second = values.size() == 2 ? box(values[1]) : py::object();
+    const py::object first = box_argument(values[0]);
+    const py::object second = values.size() == 2 ? box_argument(values[1]) : py::object();
     PyObject* const both[] = {first.ptr(), second.ptr()};
     result = PyObject_Vectorcall(function, both, values.size(), nullptr);
   } else {
@@ -144,7 +152,7 @@ py::object take_exception() {
 
 Value restore_exception(py::handle exception) {
   PyErr_Restore(Py_NewRef(Py_TYPE(exception.ptr())), Py_NewRef(exception.ptr()),
-                PyException_GetTraceback(exception.ptr()));
+                traceback_of(exception));
   return error;
 }
 
@@ -162,7 +170,7 @@ void add_to_traceback(const Site& site) noexcept {
     const py::object held =
         own(reinterpret_cast<PyObject*>(PyObject_GC_New(PyTracebackObject, &PyTraceBack_Type)));
     auto& entry = *reinterpret_cast<PyTracebackObject*>(held.ptr());
-    entry.tb_next = reinterpret_cast<PyTracebackObject*>(PyException_GetTraceback(exception.ptr()));
+    entry.tb_next = reinterpret_cast<PyTracebackObject*>(traceback_of(exception));
     entry.tb_frame = reinterpret_cast<PyFrameObject*>(code.task.frame.inc_ref().ptr());
     entry.tb_lasti = site.offset;
     entry.tb_lineno = site.line;

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "runtime/fallback.hpp"
+#include "runtime/python_tables.hpp"
 
 namespace relight::python::runtime {
 namespace {
@@ -143,12 +144,13 @@ class Collection {
     std::vector<PyObject*>& kept = heap::hot.kept;
     std::vector<PyObject*> dropped;
     // One reference is enough. It is filed under the first word that points to its object.
-    std::vector<bool> is_held(outside_.size());
+    std::vector<const PyObject*> filed(outside_.size());
     std::erase_if(kept, [&](PyObject* each) {
       const auto [begin, finish] = extent_of(each);
       const std::size_t word = std::ranges::lower_bound(outside_, begin) - outside_.begin();
-      const bool is_needed = word < outside_.size() && outside_[word] <= finish && !is_held[word];
-      is_needed ? void(is_held[word] = true) : dropped.push_back(each);
+      const bool is_needed = word < outside_.size() && outside_[word] <= finish &&
+                             std::exchange(filed[word], each) != each;
+      if (!is_needed) dropped.push_back(each);
       return !is_needed;
     });
     heap::hot.is_crowded |= live_bytes_ > crowded_bytes;
@@ -161,7 +163,8 @@ class Collection {
  private:
   static std::pair<std::uintptr_t, std::uintptr_t> extent_of(PyObject* kept) {
     const auto begin = reinterpret_cast<std::uintptr_t>(kept);
-    if (PyBytes_CheckExact(kept)) return {begin, begin + sizeof(PyBytesObject) + Py_SIZE(kept)};
+    if (PyBytes_CheckExact(kept))
+      return {begin, begin + offsetof(PyBytesObject, ob_sval) + Py_SIZE(kept)};
     if (!PyUnicode_CheckExact(kept) || !PyUnicode_IS_COMPACT_ASCII(kept)) return {begin, begin};
     return {begin, begin + sizeof(PyASCIIObject) + PyUnicode_GET_LENGTH(kept)};
   }
@@ -232,6 +235,7 @@ class Collection {
 [[gnu::noinline]] void collect() {
   __builtin_unwind_init();  // Puts the callers' registers on the stack.
   for (PyObject* dropped : collect_below_saved_registers()) release(dropped);
+  drop_indexes_of_dead_tables();
 }
 
 }  // namespace
@@ -277,6 +281,7 @@ void heap::drop_all() {
     PyObject* const last = hot.kept.back();
     hot.kept.pop_back();
     release(last);
+    if (hot.kept.empty()) drop_indexes_of_dead_tables();
   }
   hot.boxed_strings = {};
 }

@@ -23,7 +23,8 @@ struct Hot {
   /// Where `next` goes back to, unless the heap has outgrown its first block.
   char* first = nullptr;
   std::vector<PyObject*> kept;
-  /// The last few long strings that were boxed, with their objects, which are among those kept.
+  /// The last few long strings that were boxed for a call, with their objects, which are among
+  /// those kept.
   std::array<std::pair<Value, PyObject*>, 4> boxed_strings{};
   int scopes = 0;
   int pins = 0;

@@ -7,7 +7,8 @@ namespace relight::python::runtime {
 
 /// The type of an Iterator that has been boxed.
 extern const IteratorType python_iterator;
-/// Those that machine code steps itself: over a tuple or a list, native or Python's, and a range.
+/// Those over a tuple or a list, and over a range. Machine code steps them itself, unless the tuple
+/// or the list is Python's.
 extern const IteratorType sequence_iterator;
 extern const IteratorType range_iterator;
 

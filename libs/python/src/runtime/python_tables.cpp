@@ -121,6 +121,8 @@ struct Table {
 /// A table takes the place of another that has no index.
 constinit std::array<Table, 16> tables;
 constinit std::size_t indexed_keys = 0;
+/// A bit for each of `tables` that has an index.
+constinit unsigned indexed_tables = 0;
 
 Table& place_for(const PyObject* object) {
   return tables[reinterpret_cast<std::uintptr_t>(object) * 0x9E3779B97F4A7C15 >> 60];
@@ -130,6 +132,7 @@ void drop_index(Table& table) {
   table.lookups = 0;
   if (table.index == nullptr) return;
   indexed_keys -= table.index->size();
+  indexed_tables ^= 1U << (&table - tables.data());
   delete std::exchange(table.index, nullptr);
   keep(table.object);
 }
@@ -144,6 +147,7 @@ void drop_index(Table& table) {
   Index index(size);
   if (!fill(index, table.object)) return;
   indexed_keys += index.size();
+  indexed_tables ^= 1U << (&table - tables.data());
   table.index = new Index(std::move(index));
   table.version = version;
   Py_INCREF(table.object);
@@ -215,6 +219,13 @@ void store_in_python_dict(PyObject* dict, Value key, Value value) {
 void add_to_python_set(PyObject* set, Value member) {
   if (Table& table = place_for(set); table.object == set) drop_index(table);
   checked(PySet_Add(set, box_key(member).ptr()));
+}
+
+void drop_indexes_of_dead_tables() {
+  for (unsigned rest = indexed_tables; rest != 0; rest &= rest - 1) {
+    Table& table = tables[std::countr_zero(rest)];
+    if (Py_REFCNT(table.object) == 1) drop_index(table);
+  }
 }
 
 void forget_python_tables() {

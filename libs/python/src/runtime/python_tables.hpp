@@ -16,6 +16,8 @@ void store_in_python_dict(PyObject* dict, Value key, Value value);
 bool is_in_python_set(PyObject* set, Value member);
 void add_to_python_set(PyObject* set, Value member);
 
+/// An index keeps its table alive. This hands those that nothing else holds to keep().
+void drop_indexes_of_dead_tables();
 void forget_python_tables();
 
 }  // namespace relight::python::runtime
