@@ -245,7 +245,7 @@ def test_keys_in_a_path_are_refused_and_not_shown(job):
 
 def test_an_object_that_changes_is_never_mixed(job, s3, front):
     s3.put("changing", b"old\n")
-    front.intercept = lambda request: request.command == "GET" and s3.put("changing", b"new\n")
+    front.intercept = lambda request: "range" in request.headers and s3.put("changing", b"new\n")
     assert "has changed" in job("text", "s3://bucket/changing", "count", "-", check=False)
 
 
@@ -270,7 +270,7 @@ def test_errors_name_the_cause_and_no_secret(job, front):
     front.intercept = lambda request: (500, b"")
     front.seen.clear()
     assert "HTTP status 500" in error(AWS_MAX_ATTEMPTS="2")
-    assert len(front.seen) == 2
+    assert front.seen.count("HEAD /bucket/none") == 2
     front.intercept = lambda request: (
         request.command == "GET" and (403, DENIED[1].replace(b"No", SECRET.encode()))
     )

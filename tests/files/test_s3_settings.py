@@ -153,7 +153,7 @@ def test_each_bucket_has_its_own_endpoint_region_and_style(submit, s3, named, ke
     )
     assert other.saw("/eu-west-7/s3/")
     assert named.saw("/us-east-1/s3/")
-    assert hosted[0] == ("/in", None)
+    assert ("/in", None) in hosted and not any(signature for _, signature in hosted)
 
 
 def test_a_cpp_program_takes_the_same_settings(s3_cluster, aws_variables, front, named, keys):
@@ -326,3 +326,28 @@ def test_an_applications_profile_does_not_redirect_the_executors_keys(
     error = start_cluster(env=env).run(*command, env=env, check=False).stderr
     assert "the AWS profile 'other' names an endpoint" in error
     assert named.seen == []
+
+
+def test_an_applications_config_file_has_profiles_and_gets_no_keys_of_the_executor(
+    s3, front, named, keys, aws_variables, start_cluster, tmp_path
+):
+    (tmp_path / "keys").write_text(
+        f"[default]\naws_access_key_id = {KEY_ID}\naws_secret_access_key = {SECRET}\n"
+    )
+    (tmp_path / "config").write_text(f"[default]\nendpoint_url = {front.url}\n")
+    env = aws_variables | NO_KEYS | {"AWS_ENDPOINT_URL": ""}
+    env |= {"AWS_CONFIG_FILE": str(tmp_path / "config")}
+    env |= {"AWS_SHARED_CREDENTIALS_FILE": str(tmp_path / "keys")}
+    cluster = start_cluster(env=env)
+
+    def count(config):
+        (tmp_path / "own").write_text(f"[default]\nendpoint_url = {named.url}\n{config}")
+        conf = {"spark.executorEnv.AWS_CONFIG_FILE": tmp_path / "own", "spark.task.maxFailures": 1}
+        command = ["relight", "submit", *flags(conf), write_script(tmp_path, COUNT)]
+        return cluster.run(*command, env=env, check=False)
+
+    assert "the application's AWS_CONFIG_FILE gives no keys" in count("").stderr
+    key_id, secret, token = keys.values()
+    own = f"aws_access_key_id={key_id}\naws_secret_access_key={secret}\naws_session_token={token}"
+    assert count(own).stdout == "2\n"
+    assert named.saw(key_id) and not named.saw(KEY_ID)

@@ -11,9 +11,11 @@ namespace relight {
 namespace {
 
 /// Holds digests: one of the executor's routing variables, one of those that choose its profile,
-/// and one for each of its credentials.
+/// and one for each of its credentials and of the variables that name its files of profiles.
 constexpr const char* executor_marker = "RELIGHT_EXECUTOR_AWS";
 constexpr std::string_view token_file_prefix = "AWS_WEB_IDENTITY_TOKEN_FILE=";
+constexpr std::string_view config_file_prefix = "AWS_CONFIG_FILE=";
+constexpr std::string_view keys_file_prefix = "AWS_SHARED_CREDENTIALS_FILE=";
 
 bool is_set_to_something(std::string_view variable) {
   return variable.find('=') + 1 < variable.size();
@@ -35,8 +37,7 @@ std::string routing_digest(std::span<const std::string> environment) {
   for (const std::string& variable : environment) {
     if (!is_set_to_something(variable)) continue;
     const std::string name = variable.substr(0, variable.find('='));
-    if (name.starts_with("AWS_ENDPOINT_URL") || name == "AWS_CA_BUNDLE" ||
-        name == "AWS_CONFIG_FILE") {
+    if (name.starts_with("AWS_ENDPOINT_URL") || name == "AWS_CA_BUNDLE") {
       routing += hash_bytes(variable);
       plain_http |= variable.starts_with(name + "=http://");
     }
@@ -50,13 +51,22 @@ std::string routing_digest(std::span<const std::string> environment) {
 }
 
 std::string profile_digest(std::span<const std::string> environment) {
+  constexpr std::array<std::string_view, 4> prefixes{"HOME=", "AWS_PROFILE=", config_file_prefix,
+                                                     keys_file_prefix};
   Digest digest = hash_bytes("profile");
   for (const std::string& variable : environment) {
-    for (const char* prefix : {"HOME=", "AWS_PROFILE=", "AWS_SHARED_CREDENTIALS_FILE="}) {
+    for (const auto prefix : prefixes) {
       digest += variable.starts_with(prefix) ? hash_bytes(variable) : 0;
     }
   }
   return to_hex(digest);
+}
+
+std::string_view config_file_in(std::span<const std::string> environment) {
+  for (const std::string_view variable : environment) {
+    if (variable.starts_with(config_file_prefix)) return variable.substr(config_file_prefix.size());
+  }
+  return {};
 }
 
 bool marker_lists(const std::string& digest) {
@@ -69,7 +79,9 @@ std::string marker_for_children(std::span<const std::string> own) {
   if (const char* inherited = std::getenv(executor_marker)) return inherited;
   std::string marker = routing_digest(own) + "," + profile_digest(own);
   for (const std::string& variable : own) {
-    if (is_aws_credential(variable)) marker += "," + to_hex(hash_bytes(variable));
+    const bool names_file =
+        variable.starts_with(config_file_prefix) || variable.starts_with(keys_file_prefix);
+    if (is_aws_credential(variable) || names_file) marker += "," + to_hex(hash_bytes(variable));
   }
   return marker;
 }
@@ -79,7 +91,9 @@ std::string marker_for_children(std::span<const std::string> own) {
 void protect_executor_credentials(std::vector<std::string>& environment,
                                   std::span<const std::string> from_application) {
   const std::vector<std::string> own = current_environment();
-  const bool redirected = routing_digest(environment) != routing_digest(own);
+  // Another library would follow an endpoint in the application's config file.
+  const bool redirected = routing_digest(environment) != routing_digest(own) ||
+                          config_file_in(environment) != config_file_in(own);
   const bool replaced = std::ranges::any_of(from_application, is_aws_credential);
   const std::string marker_prefix = std::string(executor_marker) + "=";
   std::erase_if(environment, [&](const std::string& variable) {
@@ -106,6 +120,12 @@ bool has_executor_credentials() {
 
 bool has_changed_aws_profile() {
   return runs_on_executor() && !marker_lists(profile_digest(current_environment()));
+}
+
+bool is_applications_aws_file(const char* variable) {
+  const char* path = std::getenv(variable);
+  return runs_on_executor() && path != nullptr && *path != '\0' &&
+         !marker_lists(to_hex(hash_bytes(std::string(variable) + "=" + path)));
 }
 
 bool has_redirected_aws_requests() {

@@ -14,6 +14,14 @@
 namespace relight::io::aws {
 namespace {
 
+constexpr const char* config_variable = "AWS_CONFIG_FILE";
+constexpr const char* keys_variable = "AWS_SHARED_CREDENTIALS_FILE";
+
+std::string chosen_name() {
+  const std::string name = own_setting("AWS_PROFILE");
+  return name.empty() ? "default" : name;
+}
+
 /// The file that `variable` names, or else `name` in ~/.aws. Empty if there is none to read.
 std::string read_aws_file(const char* variable, const char* name) {
   std::string path = own_setting(variable);
@@ -38,23 +46,37 @@ std::string without_comment(const std::string& line) {
 }  // namespace
 
 Profile Profile::own() {
-  if (has_redirected_aws_requests()) {
-    Profile none;
-    none.name_ = "default";
-    return none;
-  }
-  const std::string name = own_setting("AWS_PROFILE");
-  return named(name.empty() ? "default" : name);
+  return has_redirected_aws_requests() ? parse("default", "", "") : named(chosen_name());
 }
 
 Profile Profile::named(const std::string& name) {
+  const bool own_config = is_applications_aws_file(config_variable);
+  const bool own_keys = is_applications_aws_file(keys_variable);
+  const std::string config = read_aws_file(config_variable, "config");
+  const std::string keys = read_aws_file(keys_variable, "credentials");
+  if (own_config || own_keys) {
+    // Where the application's files name an endpoint, nothing comes from the executor's.
+    const auto in_own_files = [&](const std::string& profile) {
+      return parse(profile, own_config ? config : "", own_keys ? keys : "");
+    };
+    const Profile chosen = in_own_files(chosen_name());
+    if (!chosen.endpoint("s3").empty() || !chosen.endpoint("sts").empty()) {
+      Profile profile = in_own_files(name);
+      // A token file is on the executor's machine, so it is the executor's whoever names it.
+      profile.settings_.erase("web_identity_token_file");
+      return profile;
+    }
+  }
+  return parse(name, config, keys);
+}
+
+Profile Profile::parse(const std::string& name, const std::string& config,
+                       const std::string& keys) {
   Profile profile;
   profile.name_ = name;
-  const std::string config = read_aws_file("AWS_CONFIG_FILE", "config");
   if (name == "default") profile.exists_ = profile.read_section(config, name);
   profile.exists_ |= profile.read_section(config, "profile " + name);
-  profile.exists_ |=
-      profile.read_section(read_aws_file("AWS_SHARED_CREDENTIALS_FILE", "credentials"), name);
+  profile.exists_ |= profile.read_section(keys, name);
   if (const std::string services = profile.get("services"); !services.empty()) {
     profile.read_section(config, "services " + services);
   }

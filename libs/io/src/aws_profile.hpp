@@ -27,6 +27,8 @@ class Profile {
   Credentials keys() const;
 
  private:
+  /// From the texts of the two files.
+  static Profile parse(const std::string& name, const std::string& config, const std::string& keys);
   /// Adds the settings of one section of a file, and says whether that exists.
   bool read_section(const std::string& text, const std::string& section);
 

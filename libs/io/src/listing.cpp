@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <deque>
 #include <functional>
-#include <map>
 #include <set>
 #include <unordered_set>
 
@@ -13,7 +12,7 @@
 #include "parallel.hpp"
 #include "paths.hpp"
 #include "relight/core/error.hpp"
-#include "table_change.hpp"
+#include "whole_directories.hpp"
 
 namespace relight::io {
 namespace {
@@ -31,76 +30,6 @@ bool is_staging_folder(std::string_view name) {
          name.starts_with(".spark-staging-") || name.starts_with(".hive-staging");
 }
 
-/// Refuses the directories that a job has half replaced, and learns which files an unfinished
-/// TableChange excludes. It asks about each directory once.
-class WholeDirectories {
- public:
-  void require(const std::string& directory) {
-    if (!checked_.insert(directory).second) return;
-    const std::string path = join_path(directory, incomplete_marker);
-    const std::optional<FileInfo> marker = find_marker(path);
-    if (!marker) return;
-    markers_.emplace(path, marker);
-    if (marker->size == 0) throw_incomplete(directory);
-    for (const std::string& name : read_exclusions(*marker)) {
-      excluded_.insert(join_path(directory, name));
-    }
-  }
-
-  /// Call it before `table` is listed, so that has_changed() sees a commit that starts later.
-  void watch(std::string_view table) {
-    while (column_of_folder(name_of(table))) table = parent_of(table);
-    watched_.insert(join_path(table, incomplete_marker));
-    // On S3, all versions of an empty object look alike.
-    const std::string success = join_path(table, success_marker);
-    if (!is_s3_path(table) && !markers_.contains(success)) {
-      markers_.emplace(success, find_marker(success));
-    }
-  }
-
-  /// Whether a job has committed something since, so that the listing may mix two states.
-  bool has_changed() {
-    for (const std::string& path : watched_) markers_.try_emplace(path);
-    // A commit rewrites _SUCCESS before it removes _INCOMPLETE, which sorts first.
-    return std::ranges::any_of(
-        markers_, [](const auto& marker) { return find_marker(marker.first) != marker.second; });
-  }
-
-  /// Checks the directory of `path` if that has the name of a job's output, even if it is missing.
-  void require_around(const std::string& path) {
-    if (is_job_output(name_of(path))) require(std::string(parent_of(path)));
-  }
-
-  /// If `directory` is a partition folder, checks the table that it is a part of.
-  void require_above(std::string_view directory) {
-    while (column_of_folder(name_of(directory)))
-      require(std::string(directory = parent_of(directory)));
-  }
-
-  bool excludes(std::string_view path) const {
-    for (; !excluded_.empty() && !path.empty(); path = parent_of(path)) {
-      if (excluded_.contains(path)) return true;
-    }
-    return false;
-  }
-
- private:
-  static std::optional<FileInfo> find_marker(const std::string& path) {
-    try {
-      return file_system(path).stat(path);
-    } catch (const AccessDenied&) {
-      // S3 denies a missing object, but not one that exists, to a user who may read but not list.
-      return std::nullopt;
-    }
-  }
-
-  std::set<std::string> checked_;
-  std::set<std::string> watched_;
-  /// What each was when it was first looked at.
-  std::map<std::string, std::optional<FileInfo>> markers_;
-  std::set<std::string, std::less<>> excluded_;
-};
-
 /// Orders paths as a walk through sorted directories does: "a/z" comes before "a.b".
 void sort_by_path(std::vector<FileInfo>& files) {
   const auto replace = [&](char from, char to) {
@@ -116,6 +45,25 @@ void sort_by_path(std::vector<FileInfo>& files) {
   replace('\0', '/');
 }
 
+std::vector<std::string> directories_among(std::span<const FileInfo> files) {
+  std::vector<std::string> paths;
+  for (const FileInfo& file : files) {
+    if (file.directory) paths.push_back(file.path);
+  }
+  return paths;
+}
+
+/// Saves a directory on S3 a round trip, by starting to watch it before it is known to be one.
+std::optional<FileInfo> stat_input(const std::string& path, WholeDirectories& whole) {
+  if (!is_s3_path(path) || !is_named_like_directory(path)) return file_system(path).stat(path);
+  auto found = std::async(std::launch::async, [&] { return file_system(path).stat(path); });
+  WholeDirectories if_directory;
+  if_directory.watch({&path, 1});
+  std::optional<FileInfo> file = found.get();
+  if (file && file->directory) whole.watch_as(std::move(if_directory));
+  return file;
+}
+
 /// Returns what `path` matches. Its first `literal` bytes are no pattern.
 std::vector<FileInfo> match_glob(const std::string& path, std::size_t literal, HiddenNames rule,
                                  WholeDirectories& whole) {
@@ -123,7 +71,7 @@ std::vector<FileInfo> match_glob(const std::string& path, std::size_t literal, H
   const std::size_t mark = path.find_first_of("*?[\\", literal);
   if (mark == std::string::npos) {
     whole.require_around(path);
-    const std::optional<FileInfo> file = files.stat(path);
+    const std::optional<FileInfo> file = stat_input(path, whole);
     return file ? std::vector{*file} : std::vector<FileInfo>{};
   }
   const std::size_t start = path.rfind('/', mark) + 1;
@@ -137,17 +85,20 @@ std::vector<FileInfo> match_glob(const std::string& path, std::size_t literal, H
   const auto matching = [&](std::string_view name) {
     return !is_staging_folder(name) && glob_matches(pattern, name);
   };
+  whole.watch({&parent, 1});
   // A listing of all of a directory's files shows the marker without a further request.
   if (!prefix.empty() || end != path.size()) whole.require(parent);
   // As in Hadoop, only the last name of a pattern leaves hidden names out.
   if (end == path.size()) {
     return files.list(parent, prefix, [&](std::string_view name) {
-      if (name == incomplete_marker) whole.require(parent);
+      if (name == incomplete_marker) whole.require_marked(parent);
       return (has_hidden_prefix(pattern) || !is_hidden(name, rule)) && matching(name);
     });
   }
   std::vector<FileInfo> matches;
-  for (const FileInfo& folder : files.list_directories(parent, prefix, matching)) {
+  const std::vector<FileInfo> folders = files.list_directories(parent, prefix, matching);
+  whole.watch(directories_among(folders));
+  for (const FileInfo& folder : folders) {
     for (FileInfo& match :
          match_glob(folder.path + path.substr(end), folder.path.size(), rule, whole)) {
       match.linked |= folder.linked;
@@ -235,7 +186,7 @@ std::vector<FileInfo> walk_directories(std::vector<FileInfo> matches, HiddenName
     in_parallel(folders.size(),
                 [&](std::size_t at) { listings[at] = list_folder(folders[at], rule); });
     for (std::size_t at = 0; at < folders.size(); ++at) {
-      if (listings[at].has_marker) whole.require(folders[at].path);
+      if (listings[at].has_marker) whole.require_marked(folders[at].path);
       std::ranges::for_each(listings[at].entries, add);
     }
   }
@@ -276,9 +227,9 @@ Listing list_once(std::span<const std::string> paths, HiddenNames rule, WholeDir
   for (const std::string_view list : paths) {
     for (const auto item : literal_input(list) ? std::vector{list} : split_at_commas(list)) {
       std::vector<FileInfo> matches = match_item(item, rule, whole);
+      whole.watch(directories_among(matches));
       for (const FileInfo& match : matches) {
         const std::string_view root = match.directory ? match.path : parent_of(match.path);
-        if (match.directory && rule == HiddenNames::except_partitions) whole.watch(root);
         if (!found.roots.contains(root)) whole.require_above(*found.roots.emplace(root).first);
       }
       std::vector<FileInfo> files = walk_directories(std::move(matches), rule, whole);

@@ -11,10 +11,10 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <pwd.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "directory_lock.hpp"
 #include "local.hpp"
 #include "parallel.hpp"
 #include "paths.hpp"
@@ -99,11 +99,6 @@ void move_path(const fs::path& from, const fs::path& to) {
   }
 }
 
-/// False if another process holds the lock. A file system that has no locks grants it.
-bool try_lock(const Fd& file) {
-  return flock(file.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
-}
-
 class LocalTableChange final : public TableChange {
  public:
   /// `ready` holds the files of `moves` under their final names.
@@ -174,6 +169,8 @@ class LocalStaging final : public Staging {
                 target_.string(), workspace_.string());
       return;
     }
+    // NFS cannot remove a folder that holds an open file, as the old directory would.
+    if (mode_ == SaveMode::overwrite) target_lock_.release();
     // Once the folder has another name, a late attempt can no longer add to it.
     std::error_code ignored;
     fs::rename(attempts_, workspace_ / "lost", ignored);
@@ -238,7 +235,7 @@ class LocalStaging final : public Staging {
         const fs::path& other = entry->path();
         if (!other.filename().native().starts_with(workspace_prefix() + "-")) continue;
         const Fd file(::open((other / "lock").c_str(), O_RDWR | O_CLOEXEC));
-        if (file && flock(file.get(), LOCK_EX | LOCK_NB) == 0) fs::remove_all(other, ignored);
+        if (file && try_lock_file(file) == LockOutcome::taken) fs::remove_all(other, ignored);
       }
     }
   }
@@ -248,15 +245,23 @@ class LocalStaging final : public Staging {
   }
 
   Fd lock(Fd file) const {
-    if (!try_lock(file)) throw_busy();
+    const LockOutcome outcome = try_lock_file(file);
+    if (outcome == LockOutcome::held_by_another) throw_busy();
+    // Two such jobs would each take the other's new files for leftovers, and remove them.
+    if (outcome == LockOutcome::not_supported && adds_to_table(mode_)) {
+      files_.remove_all(workspace_);
+      throw Error(fmt::format(
+          "cannot add to {}: its file system has no locks (flock); mount it with locks, or save "
+          "to a new directory",
+          target_.string()));
+    }
     return file;
   }
 
   void wait_for_target() {
     using namespace std::chrono_literals;
     const auto deadline = std::chrono::steady_clock::now() + 10min;
-    // It is opened anew each time, since the lock's holder may replace the directory.
-    while (!try_lock(target_lock_ = open_file(target_, O_RDONLY))) {
+    while (!target_lock_.try_lock(target_)) {
       if (std::chrono::steady_clock::now() > deadline) throw_busy();
       std::this_thread::sleep_for(10ms);
     }
@@ -272,7 +277,8 @@ class LocalStaging final : public Staging {
       throw Error(fmt::format("cannot save to {}: it is a file, not a directory", found->path));
     }
     // Jobs with different modes have different workspaces, so they meet only at this lock.
-    if (!target_lock_ && !adds_to_table(mode_)) target_lock_ = lock(open_file(target_, O_RDONLY));
+    const bool needs_lock = found->directory && !adds_to_table(mode_) && !target_lock_.is_held();
+    if (needs_lock && !target_lock_.try_lock(target_)) throw_busy();
     return true;
   }
 
@@ -328,7 +334,7 @@ class LocalStaging final : public Staging {
   FileSystem& files_ = local_file_system();
   const fs::path target_;
   const SaveMode mode_;
-  Fd target_lock_;
+  DirectoryLock target_lock_;
   /// Whether the target existed when the job began.
   const bool replaces_;
   const fs::path workspace_;

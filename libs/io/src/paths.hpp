@@ -43,6 +43,12 @@ inline bool adds_to_table(SaveMode mode) {
 /// SaveMode::replace_parts removes these files and no others.
 bool is_job_output(std::string_view name);
 
+/// A guess, by which S3 is asked early what only a directory needs.
+inline bool is_named_like_directory(std::string_view path) {
+  const std::string_view name = name_of(path);
+  return name.find('.') == std::string_view::npos && !name.starts_with('_') && !is_job_output(name);
+}
+
 /// A resolved path keeps the scheme that the user wrote: s3://, s3a:// or s3n://.
 inline bool is_s3_path(std::string_view resolved) { return resolved.starts_with("s3"); }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <future>
 #include <set>
 
 #include <fmt/core.h>
@@ -63,19 +64,22 @@ class S3FileSystem final : public FileSystem {
  public:
   std::optional<FileInfo> stat(const std::string& path) override {
     FileInfo directory{.path = path, .directory = true};
+    auto is_directory =
+        std::async(is_named_like_directory(path) ? std::launch::async : std::launch::deferred,
+                   has_objects_below, path);
     std::optional<FileInfo> object;
     try {
       object = s3::head(path);
     } catch (const AccessDenied&) {
       // A policy may allow only the keys below `path`. And a refused listing, unlike HEAD, says
       // why.
-      if (has_objects_below(path)) return directory;
+      if (is_directory.get()) return directory;
       throw;
     }
     if (object && object->size > 0) return object;
     try {
       // Some tools write an empty object with the name of each directory.
-      if (has_objects_below(path) || s3::key_of(path).empty()) return directory;
+      if (is_directory.get() || s3::key_of(path).empty()) return directory;
     } catch (const AccessDenied&) {
       if (!object) throw;
     }

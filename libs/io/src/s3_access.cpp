@@ -189,6 +189,9 @@ s3::Access s3::Access::to(const std::string& bucket) {
     access.why_anonymous = has_redirected_aws_requests()
                                ? "an executor's credentials are not used with an endpoint that the "
                                  "application names; give the application its own keys"
+                           : is_applications_aws_file("AWS_CONFIG_FILE")
+                               ? "the application's AWS_CONFIG_FILE gives no keys, and an "
+                                 "executor's variables are not used with it"
                                : "this process has no AWS_* credentials, and none in ~/.aws";
   }
   return access;

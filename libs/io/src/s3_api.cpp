@@ -146,6 +146,16 @@ bool abort_upload(const std::string& path, const std::string& id) try {
   return false;
 }
 
+std::optional<FileInfo> head_with(const std::string& path, HttpHeaders& headers) {
+  if (key_of(path).empty()) return std::nullopt;
+  const Call call{"HEAD", path};
+  HttpResponse response = attempt(call);
+  if (response.status == 404) return std::nullopt;
+  if (!response.ok()) throw_failure(call, response);
+  headers = std::move(response.headers);
+  return FileInfo{path, parse_size(headers["content-length"], path), version_of(headers["etag"])};
+}
+
 }  // namespace
 
 HttpResponse attempt(const Call& call) {
@@ -177,13 +187,17 @@ std::string version_of(std::string_view etag) {
 }
 
 std::optional<FileInfo> head(const std::string& path) {
-  if (key_of(path).empty()) return std::nullopt;
-  const Call call{"HEAD", path};
-  HttpResponse response = attempt(call);
-  if (response.status == 404) return std::nullopt;
-  if (!response.ok()) throw_failure(call, response);
-  return FileInfo{path, parse_size(response.headers["content-length"], path),
-                  version_of(response.headers["etag"])};
+  HttpHeaders headers;
+  return head_with(path, headers);
+}
+
+std::optional<FileInfo> head_marker(const std::string& path) {
+  HttpHeaders headers;
+  std::optional<FileInfo> marker = head_with(path, headers);
+  if (marker && marker->size == 0) {
+    marker->version += headers[upload_tag_header] + headers["last-modified"];
+  }
+  return marker;
 }
 
 void list(const std::string& prefix, Depth depth, const std::function<void(FileInfo)>& visit) {
@@ -221,7 +235,8 @@ void list(const std::string& prefix, Depth depth, const std::function<void(FileI
 }
 
 void put(const std::string& path, std::string_view content) {
-  const Call call{"PUT", path, {}, {{checksum_header, checksum_of(content)}}, content};
+  Call call{"PUT", path, {}, {{checksum_header, checksum_of(content)}}, content};
+  if (content.empty()) call.headers[upload_tag_header] = to_hex(random_id());
   const HttpResponse response = send(call, confirms_upload);
   if (!response.ok()) throw_failure(call, response);
 }

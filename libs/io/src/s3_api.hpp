@@ -32,6 +32,9 @@ std::string version_of(std::string_view etag);
 
 /// The object with exactly this key, if there is one.
 std::optional<FileInfo> head(const std::string& path);
+/// The same for an object that may be empty. All of those have one ETag, so this adds to the
+/// version what tells one put() from the next.
+std::optional<FileInfo> head_marker(const std::string& path);
 
 enum class Depth {
   /// Keys with a further slash are grouped into one directory each, whose path ends in a slash.

@@ -14,6 +14,8 @@ namespace relight::io {
 namespace {
 
 constexpr std::uint64_t max_split_bytes = 128 * MiB;
+/// A task waits a round trip for its first bytes, which must be a small part of its time.
+constexpr std::uint64_t max_s3_split_bytes = 256 * MiB;
 /// Less than this is not worth a task of its own.
 constexpr std::uint64_t min_split_bytes = 256 * KiB;
 constexpr std::uint64_t hadoop_block_bytes = 32 * MiB;
@@ -117,7 +119,9 @@ std::vector<Split> plan_splits(std::span<const FileInfo> files, const SplitOptio
   for (const FileInfo& file : files) total += reading_cost(file);
   // The count is a multiple of the slots, so that none is idle in the last round of tasks.
   const std::uint64_t slots = std::max(options.slots, 1U);
-  const std::uint64_t rounds = divide_up(total, slots * max_split_bytes);
+  const bool on_s3 = !files.empty() && is_s3_path(files.front().path);
+  const std::uint64_t rounds =
+      divide_up(total, slots * (on_s3 ? max_s3_split_bytes : max_split_bytes));
   const auto count = std::max<std::uint64_t>(
       {std::min(rounds * slots, total / min_split_bytes), options.min_partitions, 1});
   check_partition_limit(count, "the input");
@@ -207,6 +211,7 @@ Split decode_split(std::string_view encoded, Partition partition) {
     const std::uint64_t skip = take_varint(in);
     piece.file.skip = {(skip & 1) != 0, (skip & 2) != 0};
   }
+  read_ahead(split, FirstBytes::start);
   return split;
 }
 

@@ -62,7 +62,7 @@ void TableChange::apply(std::span<const Staging::Move> moves, SaveMode mode) {
     }
     throw;
   }
-  // Its new time tells a reader that is listing the table to start again.
+  // Its new version tells a reader that is listing the table to start again.
   put(join_path(directory_, success_marker), {});
   if (!replaced.empty()) exclude(replaced);
   remove_excluded(replaced);

@@ -7,8 +7,6 @@
 #include <fmt/core.h>
 
 #include "compression.hpp"
-#include "parallel.hpp"
-#include "paths.hpp"
 #include "relight/core/error.hpp"
 #include "relight/core/limits.hpp"
 #include "signatures.hpp"
@@ -29,21 +27,18 @@ constexpr std::size_t max_window_bytes = limits::record_bytes + window_bytes;
 }  // namespace
 
 bool Window::next_piece(std::uint64_t look_back) {
-  look_back_ = look_back;
   while (next_piece_ < split_.size()) {
     source_.reset();
     const Piece& next = split_[next_piece_++];
-    if (ahead_.empty()) ahead_.push_back(open(next));
-    Sources sources = std::move(ahead_.front());
-    ahead_.pop_front();
-    open_ahead(next.end - next.begin);
-    switch_to(std::move(sources.from_start), 0);
+    FileSystem& files = file_system(next.file.path);
+    const std::uint64_t begin = next.begin - std::min(next.begin, look_back);
+    // Every piece checks its file's start, so that no task hands out bytes of a refused file.
+    switch_to(files.open(next.file, 0, next.begin == 0 ? next.end : 0), 0);
+    auto from_begin = next.begin == 0 ? nullptr : files.open(next.file, begin, next.end);
     compressed_ = check_file_start();
     if (compressed_ && next.begin > 0) continue;
     has_mark_ = content_ >= Content::text_with_nulls && bytes().starts_with(byte_order_mark);
-    if (next.begin > 0) {
-      switch_to(std::move(sources.from_begin), next.begin - std::min(next.begin, look_back));
-    }
+    if (from_begin) switch_to(std::move(from_begin), begin);
     end_ = compressed_ || next.end == next.file.size ? std::numeric_limits<std::uint64_t>::max()
                                                      : next.end;
     return true;
@@ -51,23 +46,6 @@ bool Window::next_piece(std::uint64_t look_back) {
   source_.reset();
   size_ = 0;
   return false;
-}
-
-Window::Sources Window::open(const Piece& piece) const {
-  FileSystem& files = file_system(piece.file.path);
-  if (piece.begin == 0) return {files.open(piece.file, 0, piece.end)};
-  return {files.open(piece.file, 0, 0),
-          files.open(piece.file, piece.begin - std::min(piece.begin, look_back_), piece.end)};
-}
-
-void Window::open_ahead(std::uint64_t unread) {
-  constexpr std::uint64_t ahead_bytes = 16 * MiB;
-  for (std::size_t index = next_piece_; index < split_.size() && unread < ahead_bytes; ++index) {
-    const Piece& coming = split_[index];
-    if (index - next_piece_ == parallel_calls || !is_s3_path(coming.file.path)) return;
-    if (index - next_piece_ == ahead_.size()) ahead_.push_back(open(coming));
-    unread += coming.end - coming.begin;
-  }
 }
 
 void Window::switch_to(std::unique_ptr<ByteSource> source, std::uint64_t offset) {
@@ -115,7 +93,6 @@ void Window::make_room() {
 
 bool Window::fill() {
   if (!source_) return false;
-  if (!compressed_) open_ahead(piece().end - std::min(piece().end, offset_));
   make_room();
   const std::size_t held = size_;
   do {

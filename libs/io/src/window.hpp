@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <string_view>
 
@@ -68,16 +67,6 @@ class Window {
   bool exhausted() const { return !source_; }
 
  private:
-  /// Every piece checks its file's start, so that no task hands out bytes of a refused file.
-  struct Sources {
-    std::unique_ptr<ByteSource> from_start;
-    /// Null if the piece begins at the start.
-    std::unique_ptr<ByteSource> from_begin;
-  };
-
-  Sources open(const Piece& piece) const;
-  /// On S3, opens the coming pieces, which starts their requests, once `unread` bytes are few.
-  void open_ahead(std::uint64_t unread);
   void switch_to(std::unique_ptr<ByteSource> source, std::uint64_t offset);
   /// Checks the format of the file, at whose start the window is. True if it is compressed.
   bool check_file_start();
@@ -86,9 +75,6 @@ class Window {
   Split split_;
   Content content_;
   std::size_t next_piece_ = 0;
-  std::uint64_t look_back_ = 0;
-  /// Those of the pieces from `next_piece_` on.
-  std::deque<Sources> ahead_;
   bool compressed_ = false;
   bool has_mark_ = false;
   std::unique_ptr<ByteSource> source_;

@@ -1,15 +1,22 @@
+#include <atomic>
 #include <cmath>
 #include <filesystem>
+#include <future>
 #include <thread>
 
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "directory_lock.hpp"
 #include "fixture.hpp"
 #include "relight/io/partitions.hpp"
 #include "relight/io/table_output.hpp"
+#include "whole_directories.hpp"
 
 namespace relight::io {
 namespace {
 
-using namespace std::string_literals;
+using namespace std::literals;
 using Op = Filter::Op;
 
 class Partitions : public InFolder {
@@ -211,6 +218,54 @@ TEST_F(Partitions, JobsAppendSideBySide) {
   }
   EXPECT_EQ(contents("t"), (Texts{"a1", "a2", "a3", "b4"}));
   EXPECT_EQ(names_in(""), Texts{"t"});
+}
+
+// Of the locks that Linux has, NFS shares only those on regular files among its clients.
+TEST_F(Partitions, AnAppendWaitsForTheLockOfARegularFile) {
+  save(SaveMode::append, {"a1"});
+  Fd lock = open_file(path("t/.relight-lock"), O_RDWR | O_CREAT, 0600);
+  ASSERT_EQ(flock(lock.get(), LOCK_EX), 0);
+  EXPECT_THAT([&] { save(SaveMode::overwrite, {"x0"}); }, fails_with<Error>("another job"));
+  auto job = std::async(std::launch::async, [&] { save(SaveMode::append, {"b2"}); });
+  EXPECT_EQ(job.wait_for(100ms), std::future_status::timeout);
+  EXPECT_EQ(contents("t"), Texts{"a1"});
+  lock = {};  // As when its holder is killed, the file stays.
+  job.get();
+  EXPECT_EQ(contents("t"), (Texts{"a1", "b2"}));
+  EXPECT_EQ(names_in("t"), (Texts{"_SUCCESS", "k=a", "k=b"}));
+}
+
+TEST_F(Partitions, ALockThatIsRemovedOnReleaseNeverHasTwoHolders) {
+  make("t/a", "");
+  std::atomic<int> holders = 0;
+  std::vector<std::jthread> jobs(4);
+  for (std::jthread& job : jobs) {
+    job = std::jthread([&] {
+      for (int turn = 0; turn < 300; ++turn) {
+        DirectoryLock lock;
+        while (!lock.try_lock(path("t"))) std::this_thread::yield();
+        EXPECT_EQ(++holders, 1);
+        std::this_thread::yield();
+        --holders;
+      }
+    });
+  }
+}
+
+TEST_F(Partitions, AListingSeesEachCommitThatOverlapsIt) {
+  save(SaveMode::append, {"a1"});
+  for (const SaveMode mode :
+       {SaveMode::append, SaveMode::overwrite_partitions, SaveMode::overwrite}) {
+    WholeDirectories whole;
+    whole.watch(Texts{path("t/k=a")});
+    EXPECT_FALSE(whole.has_changed());
+    save(mode, {"a2"});
+    EXPECT_TRUE(whole.has_changed());
+  }
+  WholeDirectories whole;
+  whole.watch(Texts{path("t")});
+  make("t/_INCOMPLETE", "");
+  EXPECT_TRUE(whole.has_changed());
 }
 
 TEST_F(Partitions, AChangeThatFailsLeavesTheTableAsItWas) {

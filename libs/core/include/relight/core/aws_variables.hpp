@@ -27,6 +27,9 @@ bool has_executor_credentials();
 /// Whether this process's variables choose another AWS profile than its executor's do.
 bool has_changed_aws_profile();
 
+/// Whether AWS_CONFIG_FILE or AWS_SHARED_CREDENTIALS_FILE names another file than its executor's.
+bool is_applications_aws_file(const char* variable);
+
 /// Whether this process has redirected AWS requests since an executor started it, as with setenv().
 bool has_redirected_aws_requests();
 

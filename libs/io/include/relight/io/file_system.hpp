@@ -35,6 +35,8 @@ struct SkipRules {
   bool operator==(const SkipRules&) const = default;
 };
 
+class ReadAhead;
+
 /// One version of a file.
 struct FileInfo {
   std::string path;
@@ -48,6 +50,8 @@ struct FileInfo {
   /// Two paths can lead to one local file only if this is equal. It is zero on S3, and in tasks.
   std::uint64_t inode = 0;
   SkipRules skip = {};
+  /// Set by read_ahead(), in a task.
+  std::shared_ptr<ReadAhead> ahead = {};
 
   bool operator==(const FileInfo&) const = default;
 };

@@ -49,6 +49,13 @@ std::uint64_t split_bytes(const Split& split);
 /// cannot go on.
 std::vector<Split> separate_skippable(Split split);
 
+/// What a format reads first of each file.
+enum class FirstBytes : std::uint8_t { start, footer };
+
+/// From now on, whichever reader opens one of these pieces on S3 also fetches the first bytes of
+/// the next ones, into a bounded amount of memory. So each piece may have a reader of its own.
+void read_ahead(Split& split, FirstBytes first);
+
 void set_skip_rules(std::span<FileInfo> files, SkipRules rules);
 
 struct SplitOptions {
@@ -81,7 +88,8 @@ std::vector<Split> plan_hadoop_binary(std::span<const FileInfo> files, Partition
 std::vector<Split> plan_hadoop_records(std::span<const FileInfo> files, std::uint64_t record_bytes,
                                        SplitBounds bounds = {});
 
-/// Serializes splits for tasks. Equal splits give equal bytes, and a task decodes only its own.
+/// Serializes splits for tasks. Equal splits give equal bytes, and a task decodes only its own,
+/// which is then read ahead from the files' starts.
 std::string encode_splits(std::span<const Split> splits);
 Split decode_split(std::string_view encoded, Partition partition);
 
