@@ -21,7 +21,7 @@ if(NOT RELIGHT_ARROW_INCLUDE OR NOT RELIGHT_ARROW_PARQUET)
   return()
 endif()
 
-file(GLOB relight_parquet_sources ${CMAKE_CURRENT_LIST_DIR}/src/*.cpp)
+file(GLOB relight_parquet_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/src/*.cpp)
 add_library(relight_parquet STATIC EXCLUDE_FROM_ALL ${relight_parquet_sources})
 add_library(relight::parquet ALIAS relight_parquet)
 set_target_properties(relight_parquet PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0

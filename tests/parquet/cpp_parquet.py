@@ -6,6 +6,7 @@ import os
 import random
 import re
 import shutil
+from collections import Counter
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -375,6 +376,32 @@ def test_many_folders_and_more_rows_than_memory(job, write):
         "select count(*), count(distinct cents), bool_and(shop::int % 1500 = cents::int) from TABLE"
     )
     assert query(check, out) == [(160_000, 1500, True)]
+
+
+@pytest.mark.parametrize("shops", [3, 5000])
+def test_keys_from_dictionaries_are_summed_like_any_others(job, write, shops):
+    """Each row group has a dictionary in another order. Many shops overflow the worker's table."""
+    pick = random.Random(shops)
+    sales = [
+        (pick.choice(["", "a", f"shop {pick.randrange(shops) + row // 5000 * shops}"]), row % 1000)
+        for row in range(400_000)
+    ]
+    expected = Counter()
+    for shop, cents in sales:
+        expected["elsewhere" if cents == 999 else shop if cents % 2 else shop[:2]] += cents
+    table = dict(zip(SALE, zip(*sales, strict=True), strict=True))
+    source = write(table, row_group_size=9000, dictionary_pagesize_limit=30_000)
+    assert sorted(job.rows("sums", source, SALE)) == sorted(expected.items())
+
+
+def test_long_texts_that_share_their_prefixes_take_bounded_memory(job, write):
+    shops = pa.chunked_array([pa.array(["x" * 250_000] * 64)] * 32)
+    encoding = {"use_dictionary": False, "column_encoding": {"shop": "DELTA_BYTE_ARRAY"}}
+    source = write({"shop": shops, "cents": [2] * 2048}, **encoding)
+    assert job.rows("sums", source, SALE) == [("xx", 4096)]
+    workers = [pid for executor in job.cluster.pids("executor") for pid in descendants(executor)]
+    states = "".join(Path(f"/proc/{pid}/status").read_text() for pid in workers)
+    assert max(map(int, re.findall(r"VmHWM:\s*(\d+) kB", states))) < 400_000
 
 
 def test_bytes_are_written_only_as_binary(job, write):

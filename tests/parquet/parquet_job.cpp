@@ -91,11 +91,25 @@ void copy_table(const relight::Context& ctx, const json& request) {
                               request.value("binary", Names{})});
 }
 
+/// Sums the cents by shop. An even amount counts for the first two letters of its shop instead, and
+/// that of 999 for a text that is in no file.
+void sum_sales(const relight::Context& ctx, const json& request) {
+  const auto keyed = [](const Sale& sale) {
+    const std::string_view shop = sale.cents == 999 ? "elsewhere" : sale.shop;
+    return std::pair(sale.cents % 2 == 0 ? shop.substr(0, 2) : shop, sale.cents);
+  };
+  ctx.parquet_file<Sale>(request["from"].get<std::string>(), request["columns"])
+      .map(keyed)
+      .reduce_by_key(std::plus<>{})
+      .save_as_parquet_file(request["to"], request["columns"]);
+}
+
 }  // namespace
 
 int main() {
   const std::map<std::string, void (*)(const relight::Context&, const json&)> types{
       {"sale", copy_table<Sale>},
+      {"sums", sum_sales},
       {"item", copy_table<Item>},
       {"scalars", copy_table<Scalars>},
       {"nested", copy_table<Nested>},

@@ -12,16 +12,8 @@
 
 namespace relight::parquet {
 
-InputFile::InputFile(const io::FileInfo& file) : size_(file.size) {
-  constexpr std::uint64_t first_read_bytes = 64 * KiB;
-  const io::ByteRange footer{size_ - std::min(size_, first_read_bytes), size_};
-  try {
-    ranges_ = io::file_system(file.path).open_ranges(file);
-    ranges_->will_read({&footer, 1});
-  } catch (const Error&) {
-    failure_ = std::current_exception();
-  }
-}
+InputFile::InputFile(const io::FileInfo& file)
+    : ranges_(io::file_system(file.path).open_ranges(file)), size_(file.size) {}
 
 void InputFile::plan(std::span<const io::ByteRange> chunks) {
   // Each column holds about one piece.

@@ -19,7 +19,6 @@ namespace relight::parquet {
 /// in the order in which their rows come, and held until their column has used them.
 class InputFile final : public ::arrow::io::RandomAccessFile {
  public:
-  /// Starts to fetch the footer. Call rethrow_failure() before anything else.
   explicit InputFile(const io::FileInfo& file);
 
   /// Announces the chunks of a row group. One that two readers want is named twice.

@@ -3,9 +3,18 @@
 #include <algorithm>
 #include <cstring>
 
+#include <arrow/memory_pool.h>
 #include <parquet/exception.h>
 
+#include "relight/core/units.hpp"
+
 namespace relight::parquet {
+namespace {
+
+/// The most memory that Arrow may take for the text of one column's batch.
+constexpr std::size_t max_batch_bytes = 64 * MiB;
+
+}  // namespace
 
 Leaf::Leaf(const pq::ColumnDescriptor& column, int index, int slot_level,
            std::optional<Conversion> conversion)
@@ -17,8 +26,11 @@ Leaf::Leaf(const pq::ColumnDescriptor& column, int index, int slot_level,
       is_text_(conversion_ && StoredType::of(column, {}).type.kind == Shape::Kind::text),
       raw_(batch_rows * sizeof(pq::ByteArray)) {}
 
-void Leaf::start(std::shared_ptr<pq::ColumnReader> reader) {
-  reader_ = std::move(reader);
+void Leaf::start(std::unique_ptr<pq::PageReader> stored, bool is_snappy) {
+  auto pages = std::make_unique<Pages>(std::move(stored), is_snappy, page_buffer_);
+  pages_ = pages.get();
+  dictionary_.reset();
+  reader_ = pq::ColumnReader::Make(&column_, std::move(pages), ::arrow::system_memory_pool());
   levels_read_ = levels_ = slots_ = levels_taken_ = slots_taken_ = ready_rows_ = slots_copied_ = 0;
   copies_.clear();
 }
@@ -74,7 +86,26 @@ void Leaf::keep_unfinished_row() {
   }
 }
 
+void Leaf::announce_dictionary() {
+  const pq::ByteArray* texts = nullptr;
+  std::int32_t count = 0;
+  std::int64_t none = 0;
+  static_cast<pq::ByteArrayReader&>(*reader_).ReadBatchWithDictionary(0, nullptr, nullptr, nullptr,
+                                                                      &none, &texts, &count);
+  const std::uint8_t* const begin = count > 0 ? texts[0].ptr : nullptr;
+  // Arrow lays the texts end to end. Nothing can be promised about memory between them.
+  std::size_t size = 0;
+  for (std::int32_t at = 0; at < count && texts[at].ptr == begin + size; ++at) {
+    size += texts[at].len;
+  }
+  dictionary_.emplace(std::string_view(reinterpret_cast<const char*>(begin), size));
+}
+
 void Leaf::read_more() {
+  if (is_text_ && !dictionary_ && pages_->uses_dictionary() &&
+      column_.physical_type() == pq::Type::BYTE_ARRAY) {
+    announce_dictionary();
+  }
   if (column_.max_definition_level() > 0 && definition_.size() < levels_ + batch_rows) {
     definition_.resize(levels_ + batch_rows);
     if (column_.max_repetition_level() > 0) repetition_.resize(levels_ + batch_rows);
@@ -82,8 +113,10 @@ void Leaf::read_more() {
   values_.resize(std::max(values_.size(), (slots_ + batch_rows) * width_));
 
   // After a page's end, this brings the batches of all columns into step again.
+  const std::size_t to_step = batch_rows - levels_read_ % batch_rows;
+  const std::size_t fitting = 1 + max_batch_bytes / (1 + pages_->max_copied_bytes());
   std::int64_t values = 0;
-  const std::size_t levels = read_batch(batch_rows - levels_read_ % batch_rows, values);
+  const std::size_t levels = read_batch(std::min(to_step, fitting), values);
   if (levels == 0) throw pq::ParquetException("a page has fewer values than it says");
   all_defined_ = (levels_ == 0 || all_defined_) && std::cmp_equal(values, levels);
   if (conversion_) conversion_->convert(raw_.data(), values, slot(slots_));

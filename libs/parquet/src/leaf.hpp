@@ -10,6 +10,8 @@
 #include <parquet/column_reader.h>
 
 #include "conversion.hpp"
+#include "pages.hpp"
+#include "relight/api/dictionary.hpp"
 #include "relight/engine/buffer.hpp"
 
 namespace relight::parquet {
@@ -40,8 +42,8 @@ class Leaf {
   int index() const { return index_; }
   std::string name() const { return column_.path()->ToDotString(); }
 
-  /// Begins a row group.
-  void start(std::shared_ptr<pq::ColumnReader> reader);
+  /// Begins a row group, with the arguments of its Pages.
+  void start(std::unique_ptr<pq::PageReader> stored, bool is_snappy);
 
   /// How many rows take() can give now; at least one. If that needs a read, earlier rows go.
   std::size_t ready_rows();
@@ -51,6 +53,7 @@ class Leaf {
 
  private:
   void keep_unfinished_row();
+  void announce_dictionary();
   void read_more();
   std::int64_t read_batch(std::int64_t levels, std::int64_t& values);
   void spread_values(std::size_t levels, std::size_t values);
@@ -64,7 +67,12 @@ class Leaf {
   const std::size_t width_;
   const bool is_text_;
 
+  std::vector<std::uint8_t> page_buffer_;
   std::shared_ptr<pq::ColumnReader> reader_;
+  /// The reader owns them.
+  const Pages* pages_ = nullptr;
+  /// The reader's dictionary of text, from the first page that uses it.
+  std::optional<detail::Dictionary> dictionary_;
   std::uint64_t levels_read_ = 0;
   /// Values of the physical type.
   std::vector<std::byte> raw_;

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "relight/core/error.hpp"
+#include "relight/io/row_filter.hpp"
 
 namespace relight::parquet {
 namespace {
@@ -72,29 +73,21 @@ std::optional<io::Value> adapt_constant(io::Value constant, const Shape::Type& t
   return whole == *unscaled ? whole : constant;
 }
 
-/// Sets `out[row]` to `yes` where `order(row, constant)` satisfies the filter, whose constants are
-/// sorted.
-template <class Truth, class Order>
-void compare_rows(const io::Filter& filter, std::vector<Truth>& out, Truth yes, Order order) {
-  const std::vector<io::Value>& constants = filter.constants;
-  const auto fill = [&](auto passes) {
-    for (std::size_t row = 0; row < out.size(); ++row) out[row] = passes(row) ? yes : Truth{};
-  };
-  if (constants.size() != 1) {
-    return fill([&](std::size_t row) {
-      const auto found = std::ranges::partition_point(
-          constants, [&](const io::Value& constant) { return order(row, constant) > 0; });
-      return found != constants.end() && order(row, *found) == 0;
-    });
+/// As io::compare_rows() takes it.
+struct ComparedColumn {
+  const Shape::Type& type;
+  Column column;
+
+  bool is_null(std::size_t row) const { return column.is_null(row); }
+  bool has_integers() const {
+    return type.kind == Shape::Kind::boolean || type.kind == Shape::Kind::integer ||
+           type.kind == Shape::Kind::timestamp;
   }
-  const bool if_less = filter.op == Op::less || filter.op == Op::less_equal;
-  const bool if_greater = filter.op == Op::greater || filter.op == Op::greater_equal;
-  const bool if_equal = filter.op != Op::less && filter.op != Op::greater;
-  fill([&](std::size_t row) {
-    const auto found = order(row, constants[0]);
-    return ((found < 0) & if_less) | ((found > 0) & if_greater) | ((found == 0) & if_equal);
-  });
-}
+  bool has_texts() const { return type.kind == Shape::Kind::text; }
+  std::int64_t integer(std::size_t row) const { return column.at<std::int64_t>(row); }
+  std::string_view text(std::size_t row) const { return column.at<std::string_view>(row); }
+  io::Value value(std::size_t row) const { return value_at(column, row, type); }
+};
 
 }  // namespace
 
@@ -163,47 +156,12 @@ bool RowFilter::keeps_all_rows(int row_group) const {
   return io::keeps_all_rows(filter_, bounds_in(row_group));
 }
 
-void RowFilter::test(std::size_t rows, std::vector<std::uint32_t>& kept) {
-  const std::vector<Truth> truths = evaluate(filter_, rows);
-  kept.resize(rows);
-  std::size_t count = 0;
-  for (std::uint32_t row = 0; row < rows; ++row) {
-    kept[count] = row;
-    count += truths[row] == yes ? 1 : 0;
-  }
-  kept.resize(count);
-}
-
-std::vector<RowFilter::Truth> RowFilter::evaluate(const io::Filter& filter, std::size_t rows) {
-  std::vector<Truth> truths(rows, filter.op == Op::all_of ? yes : no);
-  for (const io::Filter& operand : filter.operands) {
-    std::ranges::transform(
-        truths, evaluate(operand, rows), truths.begin(), [&](Truth so_far, Truth next) {
-          if (filter.op == Op::negation) return static_cast<Truth>(yes - next);
-          return filter.op == Op::all_of ? std::min(so_far, next) : std::max(so_far, next);
-        });
-  }
-  if (filter.op <= Op::negation || (filter.op == Op::in && filter.constants.empty())) return truths;
-
-  Tested& tested = columns_.at(filter.column);
-  const Column column = tested.builder.build(rows);
-  const Shape::Type& type = tested.shape.type;
-  if (filter.op != Op::is_null && !tested.builder.is_missing) {
-    compare_rows(filter, truths, yes,
-                 [&](std::size_t row, const io::Value& constant) -> std::partial_ordering {
-                   if (const auto* whole = std::get_if<std::int64_t>(&constant)) {
-                     return column.at<std::int64_t>(row) <=> *whole;
-                   }
-                   if (const auto* text = std::get_if<std::string>(&constant)) {
-                     return column.at<std::string_view>(row) <=> std::string_view(*text);
-                   }
-                   return io::compare_values(value_at(column, row, type), constant);
-                 });
-  }
-  for (std::size_t row = 0; column.present != nullptr && row < rows; ++row) {
-    if (column.present[row] == 0) truths[row] = filter.op == Op::is_null ? yes : null;
-  }
-  return truths;
+std::vector<std::uint32_t> RowFilter::kept_rows(std::size_t rows) {
+  return io::rows_where(filter_, rows, [&](const io::Filter& comparison, auto /*open*/) {
+    Tested& tested = columns_.at(comparison.column);
+    const ComparedColumn column{tested.shape.type, tested.builder.build(rows)};
+    return io::compare_rows(comparison, column, rows);
+  });
 }
 
 }  // namespace relight::parquet

@@ -20,8 +20,8 @@ class RowFilter {
   bool may_keep_rows(int row_group) const;
   bool keeps_all_rows(int row_group) const;
 
-  /// Replaces `kept` with the rows of the file's batch that pass.
-  void test(std::size_t rows, std::vector<std::uint32_t>& kept);
+  /// Those of the `rows` of the file's batch that pass.
+  std::vector<std::uint32_t> kept_rows(std::size_t rows);
 
  private:
   /// Every column is compared as numbers or text: a bool as 0 or 1, and a time in ticks.
@@ -29,12 +29,9 @@ class RowFilter {
     Shape shape;
     ColumnBuilder builder;
   };
-  /// In this order, "and" is the minimum and "or" the maximum.
-  enum Truth : std::uint8_t { no, null, yes };
 
   void prepare(io::Filter& filter);
   io::BoundsOfColumn bounds_in(int row_group) const;
-  std::vector<Truth> evaluate(const io::Filter& filter, std::size_t rows);
 
   FileReader& file_;
   io::Filter filter_;

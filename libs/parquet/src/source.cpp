@@ -11,9 +11,6 @@
 namespace relight::parquet {
 namespace {
 
-/// How many files ahead a task fetches footers.
-constexpr std::size_t footers_ahead = 8;
-
 /// What the driver tells the tasks.
 struct Scan {
   Shape record;
@@ -25,11 +22,10 @@ struct Scan {
 /// A file with the columns of a Scan selected. Its errors name the file.
 class OpenFile {
  public:
-  OpenFile(std::shared_ptr<InputFile> input, const std::string& path, Scan& scan)
-      : input_(std::move(input)), path_(path) {
-    input_->rethrow_failure();
+  OpenFile(const io::FileInfo& file, Scan& scan)
+      : input_(std::make_shared<InputFile>(file)), path_(file.path) {
     guard([&] {
-      reader_.emplace(input_, path, scan.partitions, scan.merge_schema);
+      reader_.emplace(input_, path_, scan.partitions, scan.merge_schema);
       record_ = reader_->select(scan.record);
       filter_.emplace(scan.where, *reader_);
     });
@@ -55,7 +51,7 @@ class OpenFile {
         Column batch;
         guard([&] {
           if ((rows = reader_->next_batch()) == 0) return;
-          if (!keeps_all) filter_->test(rows, kept);
+          if (!keeps_all) kept = filter_->kept_rows(rows);
           batch = record_.build(rows);
         });
         if (rows == 0) break;
@@ -134,7 +130,7 @@ void check_schema(std::span<const io::FileInfo> files, Scan& scan, detail::Call 
   for (const io::FileInfo& file : files) {
     std::set<std::string> here;
     try {
-      const OpenFile open(std::make_shared<InputFile>(file), file.path, scan);
+      const OpenFile open(file, scan);
       here.insert(open.missing().begin(), open.missing().end());
     } catch (const Error&) {
       io::skip_or_rethrow(file);
@@ -174,17 +170,14 @@ LineagePtr parquet_source(const ApplicationPtr& application, Call call, const Pa
 }
 
 void scan_parquet(Step& step, engine::Reader& values, ColumnSink sink) {
-  const io::Split split = take_split(step, values);
+  io::Split split = take_split(step, values);
+  io::read_ahead(split, io::FirstBytes::footer);
   auto scan = engine::decode<parquet::Scan>(values);
-  std::deque<std::shared_ptr<parquet::InputFile>> ahead;
-  for (std::size_t index = 0; index < split.size(); ++index, ahead.pop_front()) {
-    while (ahead.size() < std::min(parquet::footers_ahead, split.size() - index)) {
-      ahead.push_back(std::make_shared<parquet::InputFile>(split[index + ahead.size()].file));
-    }
+  for (const io::Piece& piece : split) {
     try {
-      parquet::OpenFile(ahead.front(), split[index].file.path, scan).read(split[index], sink);
+      parquet::OpenFile(piece.file, scan).read(piece, sink);
     } catch (const Error&) {
-      io::skip_or_rethrow(split[index].file);
+      io::skip_or_rethrow(piece.file);
     }
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "relight/api/dictionary.hpp"
 #include "relight/api/keyed.hpp"
 
 namespace relight::detail {
@@ -77,6 +78,35 @@ class Running final : public engine::RunningValues {
     return pairs.size();
   }
 
+  /// Folds in pairs whose keys lie in one Dictionary, and looks each of those up only once. Returns
+  /// how many it did: it stops at a key that lies elsewhere.
+  template <class V, class Create, class Fold>
+  std::size_t fold_by_address(std::span<std::pair<std::string_view, V>> pairs,
+                              engine::Combiner& combiner, Create& create, Fold& fold) {
+    const Dictionary* const dictionary =
+        pairs.empty() ? nullptr : Dictionary::around(pairs[0].first.data());
+    if (dictionary == nullptr) return 0;
+    engine::KeyTable& table = combiner.table_with_room(pairs.size());
+    DictionaryIds::Known* const all = dictionary_ids_.of(*dictionary);
+    if (all == nullptr) return 0;
+    const auto begin = reinterpret_cast<std::uintptr_t>(dictionary->bytes.data());
+    const std::size_t size = dictionary->bytes.size();
+    for (auto& pair : pairs) {
+      const std::string_view key = pair.first;
+      const std::size_t offset = reinterpret_cast<std::uintptr_t>(key.data()) - begin;
+      if (offset >= size) return &pair - pairs.data();
+      DictionaryIds::Known& known = all[offset];
+      if (known.size_plus_one != key.size() + 1) [[unlikely]] {
+        const engine::Entry entry{key, {}};
+        table.intern({&entry, 1}, &known.id);
+        known.size_plus_one = static_cast<std::uint32_t>(key.size() + 1);
+      }
+      const auto value = [&](std::size_t) -> V& { return pair.second; };
+      this->fold(1, &known.id, value, create, fold);
+    }
+    return pairs.size();
+  }
+
   void merge(std::span<const engine::Entry> entries, const engine::KeyId* ids) override {
     Itself itself;
     const auto value = [&](std::size_t i) { return engine::from_field<C>(entries[i].value); };
@@ -110,6 +140,7 @@ class Running final : public engine::RunningValues {
   void clear() override {
     decltype(values_)().swap(values_);
     measured_ = unmeasured_ = 0;
+    dictionary_ids_.clear();
   }
 
  private:
@@ -122,6 +153,7 @@ class Running final : public engine::RunningValues {
   std::size_t measured_ = 0;
   std::size_t unmeasured_ = 0;
   engine::Arena scratch_;
+  DictionaryIds dictionary_ids_;
 };
 
 /// Folds the parent's pairs by key into `sink`. With `map_side`, a full table is emptied into
@@ -138,6 +170,8 @@ void combine_pairs(Step& step, engine::EntrySink sink, bool map_side, Create& cr
     if constexpr (std::integral<K> && (sizeof(K) == 4 || sizeof(K) == 8) && facts<C>.is_raw) {
       batch = batch.subspan(
           running.fold_indexed(batch, combiner.table_with_room(batch.size()), create, fold));
+    } else if constexpr (std::is_same_v<K, std::string_view>) {
+      batch = batch.subspan(running.fold_by_address(batch, combiner, create, fold));
     }
     maker.convert_keys(batch, [&](std::span<const engine::Entry> keys, Pairs records) {
       const auto value = [&](std::size_t i) -> V& { return records[i].second; };
