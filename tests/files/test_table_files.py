@@ -1,7 +1,9 @@
 """Partition folders, ranged reads and the modes of saving, below any file format."""
 
+import gzip
 import json
 import textwrap
+import threading
 
 import pytest
 
@@ -90,6 +92,64 @@ def test_a_change_that_breaks_off_leaves_the_old_table_or_the_new(
     assert sorted(s3.objects(prefix).values()) == sorted(
         [b"", b"e", *(row[2:].encode() for row in rows)]
     )
+
+
+@pytest.mark.parametrize(("mode", "glob"), [("overwrite_partitions", ""), ("overwrite", "/*/*")])
+def test_a_listing_starts_again_if_a_whole_commit_falls_within_it(program, s3, front, mode, glob):
+    table = f"s3://bucket/overlap-{mode}/t"
+    program(table, 'save("append", (1, "a"), (2, "b"))')
+    first = threading.Lock()
+
+    def commit_after_listing_one_folder(request):
+        if "k%3D1%2F" not in request.path or not first.acquire(blocking=False):
+            return None
+        status, _, old_listing = request.forward()
+        program(table, f'save("{mode}", (1, "c"), (2, "d"))')
+        return status, old_listing
+
+    front.intercept = commit_after_listing_one_folder
+    code = """
+        files = _native.TableFiles([TABLE], "", "", True).files
+        print(json.dumps([_native.RangeReader(file).read(0, 9).decode() for file in files]))
+    """
+    assert program(table + glob, code) == [["c", "d"]]
+    assert first.locked()
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        "sc.wholeTextFiles(TABLE, 1).values().map(str.strip)",
+        "spark.read.text(TABLE).rdd.map(lambda row: row.value)",
+    ],
+)
+def test_files_that_may_be_skipped_are_fetched_ahead_and_once(program, s3, front, read):
+    for number in range(4):
+        s3.put(
+            f"skipped/{number}.gz",
+            b"\x1f\x8bcut" if number == 1 else gzip.compress(b"%d\n" % number),
+        )
+    last_is_asked_for, in_time = threading.Event(), []
+
+    def hold_up_the_first(request):
+        if request.path.endswith("/3.gz"):
+            last_is_asked_for.set()
+        if request.path.endswith("/0.gz"):
+            in_time.append(last_is_asked_for.wait(10))
+
+    front.intercept = hold_up_the_first
+    code = f"""
+        from pyspark.sql import SparkSession
+        sc.stop()
+        conf = {{f"spark.{{part}}files.ignoreCorruptFiles": "true" for part in ("", "sql.")}}
+        conf["spark.default.parallelism"] = 1
+        spark = SparkSession.builder.config(map=conf).getOrCreate()
+        sc = spark.sparkContext
+        print(json.dumps({read}.collect()))
+    """
+    assert program("s3://bucket/skipped", code) == [["0", "2", "3"]]
+    assert in_time == [True]
+    assert front.seen.count("GET /bucket/skipped/3.gz") == 1
 
 
 def test_announced_ranges_share_requests_and_any_order_reads_right(program, s3, front):

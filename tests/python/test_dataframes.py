@@ -95,6 +95,7 @@ def test_files_are_cut_and_errors_name_their_line(spark, tmp_path):
         ("Sales 2024\na,b\n1,2\n3,4\n", "a title, 'Sales 2024',"),
         ("Sales 2024,,\n,,\na,b,c\n1,2,3\n", "a title, 'Sales 2024',"),
         ('a,b\n"5"" nails",2\n', "double the quotes"),
+        ("a, b\n1, 2\n", "a space after each separator"),
         ("sep=;\na;b\n1;2\n", "Excel's line"),
         ("a,b\ncafé,2\n", "not to be UTF-8"),
         ("a,b\n1,\n2,x;y\n", None),
@@ -108,6 +109,37 @@ def test_a_file_that_sparks_defaults_would_misread_gets_a_warning(
     spark.read.csv(tmp_path / "a.csv", header=True)
     warning = capsys.readouterr().err
     assert cause in warning if cause else warning == ""
+    spark.read.csv(tmp_path / "a.csv", "x string", header=True)
+    assert capsys.readouterr().err == warning
+
+
+@pytest.mark.parametrize(
+    ("form", "content", "cause"),
+    [
+        ("csv", "n,day\n1,31.01.2024\n", ':2: column "day" has "31.01.2024", which does not fit'),
+        ("csv", 'n,day\n1,\n"1,200",\n', ':3: column "n" has "1,200", which does not fit'),
+        ("csv", "n,day\n1\n", ':2: the row has 1 ","-separated fields for 2 columns'),
+        ("json", '{"n": 1}\n{"n": "n/a"}\n', ':2: column "n" has "n/a", which does not fit'),
+    ],
+)
+def test_a_value_that_becomes_null_gets_a_warning_unless_the_mode_was_chosen(
+    spark, tmp_path, capfd, form, content, cause
+):
+    (tmp_path / "a").write_text(content)
+    reader = spark.read.format(form).schema("n int, day date").option("header", True)
+    rows = reader.load(tmp_path / "a").collect()
+    assert f"{tmp_path}/a{cause}" in capfd.readouterr().err
+    assert reader.option("mode", "PERMISSIVE").load(tmp_path / "a").collect() == rows
+    assert capfd.readouterr().err == ""
+
+
+def test_moved_columns_and_stray_lines_get_a_warning(spark, tmp_path, capsys):
+    (tmp_path / "a.csv").write_text("to,from\nOslo,Rome\n")
+    spark.read.csv(tmp_path / "a.csv", "`from` string, `to` string", header=True)
+    assert "has the header ['to', 'from']; as in Spark, columns go by" in capsys.readouterr().err
+    (tmp_path / "a.json").write_text('// exported today\n{"a": 1}\n')
+    spark.read.json(tmp_path / "a.json")
+    assert "has malformed records, which are in the column _corrupt" in capsys.readouterr().err
 
 
 def test_records_that_span_lines_get_a_warning(spark, tmp_path, capsys):

@@ -123,6 +123,56 @@ def test_the_statistics_of_relights_own_files_skip_no_row(spark, tmp_path):
         assert [df.where(c).count() for c in (df[name] == value, df[name] != value)] == [1, 0], name
 
 
+@pytest.mark.parametrize("as_integer", [False, True])
+@pytest.mark.parametrize("digits", [5, 15, 25])
+def test_the_statistics_of_decimals_skip_just_the_right_row_groups(
+    spark, tmp_path, digits, as_integer
+):
+    prices = [Decimal(cents).scaleb(-2) for cents in range(-150, 150)]
+    table = pa.table({"price": pa.array(prices, pa.decimal128(digits, 2)), "n": range(300)})
+    options = {"row_group_size": 100, "write_page_checksum": True}
+    pq.write_table(table, path := tmp_path / "a", store_decimal_as_integer=as_integer, **options)
+    damage(path, column=1, group=1)
+    df = spark.read.parquet(path)
+    found = df.where((df.price < Decimal("-1.48")) | (df.price == Decimal("0.5"))).collect()
+    assert found == [(Decimal("-1.5"), 0), (Decimal("-1.49"), 1), (Decimal("0.5"), 200)]
+
+
+LONG = "x" * 100_000
+
+
+@pytest.mark.parametrize(
+    ("values", "options"),
+    [
+        (lambda: repeated([None, "a", LONG], [20_000, 20_000, 1500]), {}),
+        (lambda: in_lists(repeated([LONG], [1500]), empty=20_000), {}),
+        (lambda: pa.array([LONG] * 1500), {"column_encoding": "DELTA_BYTE_ARRAY"}),
+        (lambda: pa.FixedSizeListArray.from_arrays(pa.repeat(0, 12_000_000), 8000), {}),
+    ],
+    ids=["dictionary", "dictionary in lists", "shared prefixes", "runs in lists"],
+)
+def test_a_small_file_of_large_values_comes_in_small_batches(spark, tmp_path, values, options):
+    def sizes(batches):
+        yield from (pa.record_batch({"rows": [b.num_rows], "bytes": [b.nbytes]}) for b in batches)
+
+    table = pa.table({"v": values()})
+    pq.write_table(table, tmp_path / "a", store_schema=False, use_dictionary=not options, **options)
+    assert (tmp_path / "a").stat().st_size < 500_000
+    found = spark.read.parquet(tmp_path / "a").mapInArrow(sizes, "rows long, bytes long").collect()
+    assert sum(row.rows for row in found) == table.num_rows
+    assert max(row.bytes for row in found) <= 65 << 20
+
+
+def repeated(texts, counts):
+    indices = [at for at, count in enumerate(counts) for _ in range(count)]
+    known = [None if texts[at] is None else at for at in indices]
+    return pa.DictionaryArray.from_arrays(known, [text or "" for text in texts])
+
+
+def in_lists(items, empty):
+    return pa.ListArray.from_arrays([0] * empty + list(range(len(items) + 1)), items)
+
+
 def test_a_bad_file_is_named_with_the_cause(spark, tmp_path):
     pq.write_table(pa.table({"n": [1]}), tmp_path / "1.parquet")
     pq.write_table(pa.table({"n": [1 << 40]}), other := tmp_path / "2.parquet")
@@ -165,6 +215,12 @@ def test_many_schemas_are_merged_by_name(spark, tmp_path):
     assert df.where(df.c2.isNotNull()).take(2) == [(None, 2, None, 2), (None, 5, None, 5)]
 
 
+def test_a_files_struct_fields_go_by_name_and_are_null_where_it_lacks_them(spark, tmp_path):
+    pq.write_table(pa.table({"v": [{"c": 3, "A": 1}]}), tmp_path / "a")
+    df = spark.read.schema("v struct<a:long,b:long,c:long>").parquet(tmp_path)
+    assert df.collect() == [((1, None, 3),)]
+
+
 def test_an_empty_table_keeps_its_schema(spark, tmp_path):
     df = spark.createDataFrame(spark.sparkContext.emptyRDD(), EVERY_TYPE)
     df.write.parquet(tmp_path / "t")
@@ -195,6 +251,8 @@ def test_a_result_that_does_not_fit_its_schema_is_an_error(spark):
     for values, schema, cause in [
         ([1.5], "v int", "column 'v' does not fit int"),
         ([1, None], "v int not null", 'column "v" holds a null'),
+        ([{"a": 1, "c": 2}], "v struct<a:int,b:int>", "column 'v' .* lacks the field 'b'"),
+        ([[{"c": 2}]], "v array<struct<b:int>>", "column 'v' .* lacks the field 'b'"),
         ([1], "v int, w int", "has 1 columns, and the schema 2"),
     ]:
         with pytest.raises(JobError, match=cause):

@@ -159,7 +159,7 @@ class CsvReader final : public TextReader {
     const std::vector<std::string_view>& fields = records_.fields();
     const std::size_t width = row_.children.size() - std::size_t{corrupt_ < row_.children.size()};
     if (fields.size() != width) {
-      note_problem(options_.mode != ParseMode::fail_fast
+      note_problem(!wants_reason()
                        ? ""
                        : fmt::format("the row has {} {:?}-separated fields for {} columns",
                                      fields.size(), options_.csv.delimiter, width));

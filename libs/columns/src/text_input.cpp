@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "relight/core/error.hpp"
+#include "relight/core/log.hpp"
 
 namespace relight::columns {
 namespace {
@@ -69,7 +70,8 @@ TextReader::TextReader(Lines lines, Type row, const TextOptions& options)
       options_(options),
       rows_(row_),
       corrupt_(std::ranges::find(row_.children, options.corrupt_column, &Type::name) -
-               row_.children.begin()) {}
+               row_.children.begin()),
+      will_warn_(options.warn_of_malformed && corrupt_ == row_.children.size()) {}
 
 std::optional<Column> TextReader::next() {
   for (std::size_t bytes = 0; rows_.size() < batch_rows;) {
@@ -81,13 +83,20 @@ std::optional<Column> TextReader::next() {
 
 void TextReader::note_problem(std::string_view why) {
   malformed_ = true;
+  if (std::exchange(will_warn_, false)) {
+    // The number of a line in a later piece would cost a reading of the file up to there.
+    log::warn(
+        "{}: {}; as in Spark, what does not fit is null. mode='FAILFAST' makes that an error, and "
+        "mode='PERMISSIVE' silences this",
+        lines_.start_their_file() ? lines_.place() : lines_.name(), why);
+  }
   if (options_.mode != ParseMode::fail_fast) return;
   throw FatalError(fmt::format("{}: {}, and the mode is FAILFAST", lines_.place(), why));
 }
 
 void TextReader::note_misfit(const Type& column, const Type& type, std::string_view text) {
   malformed_ = true;
-  if (options_.mode != ParseMode::fail_fast) return;
+  if (!wants_reason()) return;
   note_problem(fmt::format("column {:?} has {:?}, which does not fit the type {}", column.name,
                            text.substr(0, 80), type_name(type)));
 }

@@ -15,6 +15,8 @@ class TextReader : public BatchReader {
   /// Parses one record, and gives its size; nothing at the end.
   virtual std::optional<std::size_t> read_record() = 0;
 
+  /// Whether note_problem() would show its reason.
+  bool wants_reason() const { return will_warn_ || options_.mode == ParseMode::fail_fast; }
   /// Both make the current row malformed.
   void note_problem(std::string_view why);
   void note_misfit(const Type& column, const Type& type, std::string_view text);
@@ -29,6 +31,7 @@ class TextReader : public BatchReader {
   std::size_t corrupt_;
 
  private:
+  bool will_warn_;
   bool malformed_ = false;
 };
 

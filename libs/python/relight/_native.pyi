@@ -464,8 +464,13 @@ class Task:
         delimiter: bytes,
         /,
     ) -> Iterator[Any]: ...
-    def pieces(self, splits: bytes, partition: int, /) -> list[tuple[FileInfo, int, int]]:
-        """The file, begin and end of each piece of a split. They count as the task's input."""
+    def pieces(
+        self, splits: bytes, partition: int, has_footers: bool, /
+    ) -> list[tuple[FileInfo, int, int]]:
+        """The file, begin and end of each piece of a split. They count as the task's input.
+
+        Opening one on S3 fetches the starts of the next, or with `has_footers` their ends.
+        """
 
     def write_text(self, ticket: bytes, records: Iterable[Any], /) -> bytes: ...
     def write_pickles(

@@ -56,6 +56,7 @@ TextOptions options_from_python(const py::dict& given) {
   set("multi_line", options.multi_line);
   set("upper_characters", options.upper_characters);
   set("mode", options.mode);
+  set("warn_of_malformed", options.warn_of_malformed);
   set("corrupt_column", options.corrupt_column);
   set("date", options.spelling.date);
   set("timestamp", options.spelling.timestamp);

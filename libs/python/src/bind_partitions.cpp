@@ -242,8 +242,10 @@ void bind_table_input(py::module_& module, TaskClass& task) {
       values.append(value_to_python(value));
     return values;
   });
-  task.def("pieces", [](const RunningTask& running, std::string_view splits, Partition partition) {
-    const io::Split split = io::decode_split(splits, partition);
+  task.def("pieces", [](const RunningTask& running, std::string_view splits, Partition partition,
+                        bool has_footers) {
+    io::Split split = io::decode_split(splits, partition);
+    if (has_footers) io::read_ahead(split, io::FirstBytes::footer);
     running.get().input_bytes += io::split_bytes(split);
     py::list pieces;
     for (const auto& [file, begin, end] : split) pieces.append(py::make_tuple(file, begin, end));

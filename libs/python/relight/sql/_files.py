@@ -43,8 +43,13 @@ class Reader(Protocol):
     """A format with its options. It is pickled for tasks."""
 
     can_cut_files: bool
+    #: Whether it reads the end of each file first.
+    has_footers: bool
 
     def infer_schema(self, listing: Listing) -> t.StructType: ...
+
+    def look_at(self, listing: Listing, given: t.StructType) -> None:
+        """In place of infer_schema: warns if the files seem not to be as the program says."""
 
     def check(self, schema: t.StructType) -> None:
         """Raises an AnalysisException if the format cannot have these columns."""
@@ -55,8 +60,8 @@ class Reader(Protocol):
         """It may leave columns that are not `used` empty, and skip rows that fail `condition`."""
 
 
-def _read_pieces(inputs: object, partition: int, splits: bytes) -> list[Piece]:
-    return current_task().pieces(splits, partition)
+def _read_pieces(inputs: object, partition: int, splits: bytes, footers: bool) -> list[Piece]:
+    return current_task().pieces(splits, partition, footers)
 
 
 class Listing:
@@ -83,12 +88,12 @@ class Listing:
         )
         self.table.set_skip_rules(missing, corrupt)
 
-    def pieces(self, cut_files: bool, table: _native.TableFiles | None = None) -> RDD[Piece]:
+    def pieces(self, reader: Reader, table: _native.TableFiles | None = None) -> RDD[Piece]:
         table = table or self.table
         least = -(-sum(file.size for file in table.files) // max(self._max_bytes, 1))
-        splits, count = table.plan(self.context.defaultParallelism, least, cut_files)
+        splits, count = table.plan(self.context.defaultParallelism, least, reader.can_cut_files)
         shared = Table(self.context, splits, count)
-        node = Node(count, read=(_read_pieces, (shared,)), blobs=shared.blobs)
+        node = Node(count, read=(_read_pieces, (shared, reader.has_footers)), blobs=shared.blobs)
         return RDD[Piece](node, self.context).setName(self.name)
 
 
@@ -159,6 +164,8 @@ class FileSource:
         if given is not None:
             stored = t.StructType(f for f in given if names.key(f.name) not in folder_of)
         reader.check(stored)
+        if given is not None:
+            reader.look_at(listing, stored)
         self._listing = listing
         self._layout = _Layout(reader, stored.toNullable(), folders.toNullable(), conf._zone)
         self.schema = t.StructType([*self._layout.stored, *self._layout.folders])
@@ -173,7 +180,7 @@ class FileSource:
         table = self._listing.table
         if query.condition and self._layout.folders:
             table = table.pruned(self._folder_filter(query.condition))
-        pieces = self._listing.pieces(self._layout.reader.can_cut_files, table)
+        pieces = self._listing.pieces(self._layout.reader, table)
         return then(pieces, self._layout.scan, query)
 
     def _folder_filter(self, condition: Condition) -> _native.Filter:

@@ -88,3 +88,9 @@ def format_named(source: str, owner: str) -> str:
             f"{owner}.format({source!r}) is not supported: Relight has parquet, csv, json and text"
         )
     return name
+
+
+def listed(arguments: tuple[Any, ...]) -> list[Any]:
+    """PySpark takes several columns as arguments of their own, or as one list."""
+    is_list = len(arguments) == 1 and isinstance(arguments[0], list | tuple)
+    return list(arguments[0] if is_list else arguments)

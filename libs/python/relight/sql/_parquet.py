@@ -6,8 +6,6 @@ import io
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from datetime import datetime, timedelta
-from decimal import Decimal
 from itertools import islice
 from typing import Any
 
@@ -20,6 +18,7 @@ from relight.sql._arrow import pa
 from relight.sql._conditions import Condition
 from relight.sql._files import Listing, Piece
 from relight.sql._options import Options
+from relight.sql._parquet_file import BATCH_ROWS, Naming, ParquetFile
 from relight.sql._schemas import Names, all_types, to_native
 from relight.sql._sources import joined, runs
 from relight.sql.conf import RuntimeConfig
@@ -31,37 +30,11 @@ _SPARK_VERSION = b"org.apache.spark.version"
 _CODECS = {"none": "", "uncompressed": "", "snappy": ".snappy", "gzip": ".gz", "zstd": ".zstd"}
 _CODECS |= {"brotli": ".br", "lz4": ".lz4raw", "lz4_raw": ".lz4raw"}
 _TIMESTAMP_TYPES = ("timestamp_micros", "timestamp_millis", "int96")
-_DAMAGE = (pa.ArrowException, OSError, UnicodeError)
-_EPOCH = datetime(1970, 1, 1)
 
-_BATCH_ROWS = 32_768
-_BATCH_BYTES = 4 << 20
 _ROW_GROUP_ROWS = 1 << 20
 _ROW_GROUP_BYTES = 64 << 20
 #: With more files than this, tasks read the schemas that are to be merged.
 _MAX_FILES_IN_DRIVER = 16
-
-
-class _Input(io.RawIOBase):
-    def __init__(self, file: FileInfo) -> None:
-        self.ranges = _native.RangeReader(file)
-        self._size = file.size
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self._position
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = (0, self._position, self._size)[whence] + offset
-        return self._position
-
-    def read(self, size: int = -1) -> bytes:
-        data = self.ranges.read(self._position, self._size if size < 0 else size)
-        self._position += len(data)
-        return data
 
 
 class _Output(io.RawIOBase):
@@ -74,128 +47,6 @@ class _Output(io.RawIOBase):
     def write(self, data: Any) -> int:
         self._out(data)
         return len(data)
-
-
-class _Naming:
-    """A `with` block that puts a place in front of these errors, and makes them fatal."""
-
-    def __init__(self, errors: tuple[type[Exception], ...], place: Callable[[], str]) -> None:
-        self._errors = errors
-        self._place = place
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if isinstance(error, self._errors) and not isinstance(error, MemoryError):
-            fatal = CorruptFileError if self._errors == _DAMAGE else FatalError
-            raise fatal(f"{self._place()}: {str(error).strip()}") from None
-
-
-class _File:
-    """An open Parquet file. Its leaves are the columns as they are stored, none of them nested."""
-
-    def __init__(self, file: FileInfo) -> None:
-        self.path = file.path
-        self._input = _Input(file)
-        with _Naming(_DAMAGE, lambda: f"{file.path} is damaged, cut off or not Parquet"):
-            self._parquet = pq.ParquetFile(
-                pa.PythonFile(self._input, "r"),
-                pre_buffer=False,
-                coerce_int96_timestamp_unit="us",
-                page_checksum_verification=True,
-            )
-            self.metadata = self._parquet.metadata
-            self.arrow_schema = self._parquet.schema_arrow
-            self.notes: dict[bytes, bytes] = self.metadata.metadata or {}
-            #: The leaves of each column.
-            self.leaves: dict[str, list[int]] = {}
-            for leaf, path in enumerate(self._parquet.reader.column_paths):
-                self.leaves.setdefault(path[0], []).append(leaf)
-
-    def row_groups(self, begin: int, end: int) -> Iterator[tuple[int, Any]]:
-        """Those whose middle is in this range of bytes."""
-        for index in range(self.metadata.num_row_groups):
-            group = self.metadata.row_group(index)
-            middle = 0
-            if group.num_columns and (begin, end) != (0, self._input._size):
-                ends = _bytes_of(group.column(0)), _bytes_of(group.column(group.num_columns - 1))
-                middle = min(max((ends[0][0] + ends[1][1]) // 2, 0), self._input._size - 1)
-            if begin <= middle < end and group.num_rows:
-                yield index, group
-
-    def read(self, groups: list[tuple[int, Any]], columns: list[str]) -> Iterator[Any]:
-        """RecordBatches of these columns."""
-        leaves = [leaf for name in columns for leaf in self.leaves[name]]
-        chunks = [[group.column(leaf) for leaf in leaves] for _, group in groups]
-        ranges = [_bytes_of(chunk) for of_group in chunks for chunk in of_group]
-        self._input.ranges.will_read(
-            [(b, e) for b, e in ranges if 0 <= b <= e <= self._input._size]
-        )
-        for (index, group), of_group in zip(groups, chunks, strict=True):
-            size = max(1, sum(chunk.total_uncompressed_size for chunk in of_group))
-            rows = max(1, min(_BATCH_ROWS, group.num_rows * _BATCH_BYTES // size))
-            count = 0
-            with _Naming(_DAMAGE, lambda: self._damaged_column(index, columns)):  # noqa: B023
-                for batch in self._parquet.reader.iter_batches(rows, [index], leaves, False):
-                    count += batch.num_rows
-                    yield batch
-            if count != group.num_rows:
-                raise CorruptFileError(
-                    f"{self.path} is damaged: row group {index} has {count} rows, "
-                    f"not {group.num_rows}"
-                )
-
-    def _damaged_column(self, group: int, columns: list[str]) -> str:
-        for name in columns:
-            try:
-                for _ in self._parquet.reader.iter_batches(1024, [group], self.leaves[name], False):
-                    pass
-            except (pa.ArrowException, OSError):
-                return f"{self.path} is damaged in column {name!r} of row group {group}"
-        return f"{self.path} is damaged in row group {group}"
-
-    def bounds(self, group: Any, column: str) -> tuple[Any, Any, bool, bool] | None:
-        """What a row group's statistics say of a column, as _native.Filter takes it."""
-        arrow = self.arrow_schema.field(self.arrow_schema.names.index(column)).type
-        if arrow.num_fields or (found := group.column(self.leaves[column][0]).statistics) is None:
-            return None
-        nulls = found.null_count if found.has_null_count else None
-        least = most = None
-        with suppress(OverflowError):
-            least, most = _extremes(found, arrow) if found.has_min_max else (None, None)
-        return least, most, nulls != 0, nulls != group.num_rows
-
-
-def _bytes_of(chunk: Any) -> tuple[int, int]:
-    begin = chunk.data_page_offset
-    if chunk.has_dictionary_page and 0 < chunk.dictionary_page_offset < begin:
-        begin = chunk.dictionary_page_offset
-    return begin, begin + chunk.total_compressed_size
-
-
-def _extremes(statistics: Any, arrow: Any) -> tuple[Any, Any]:
-    least, most = raw = statistics.min_raw, statistics.max_raw
-    if pa.types.is_signed_integer(arrow) or pa.types.is_boolean(arrow):
-        return raw
-    if arrow in (pa.float32(), pa.float64()):
-        return least if least == least else None, None  # NaN is greater, but does not count.
-    if isinstance(_arrow.plain_type(_arrow.stored_type(arrow)), t.StringType | t.BinaryType):
-        return least.decode(errors="surrogateescape"), most.decode(errors="surrogateescape")
-    if pa.types.is_decimal(arrow) and isinstance(least, int):
-        return Decimal(f"{least}E{-arrow.scale}"), Decimal(f"{most}E{-arrow.scale}")
-    if pa.types.is_decimal(arrow):
-        return statistics.min, statistics.max
-    if pa.types.is_date(arrow):
-        return _EPOCH + timedelta(least), _EPOCH + timedelta(most)
-    if pa.types.is_timestamp(arrow) and statistics.physical_type == "INT64":
-        unit = json.loads(statistics.logical_type.to_json()).get("timeUnit")
-        if nanos := {"milliseconds": 10**6, "microseconds": 1000, "nanoseconds": 1}.get(unit):
-            micros = least * nanos // 1000, -(-most * nanos // 1000)
-            return _EPOCH + timedelta(microseconds=micros[0]), _EPOCH + timedelta(
-                microseconds=micros[1]
-            )
-    return None, None
 
 
 def _has_early_time(array: Any) -> bool:
@@ -239,6 +90,7 @@ def _merged(old: t.DataType, new: t.DataType, names: Names, column: str) -> t.Da
 
 class ParquetReader:
     can_cut_files = True
+    has_footers = True
 
     def __init__(self, options: Options, conf: RuntimeConfig) -> None:
         self._names = conf._names
@@ -255,12 +107,15 @@ class ParquetReader:
     def check(self, schema: t.StructType) -> None:
         pass
 
+    def look_at(self, listing: Listing, given: t.StructType) -> None:
+        pass
+
     def infer_schema(self, listing: Listing) -> t.StructType:
         files = sorted(listing.table.files, key=lambda file: file.path)
         if not self._merge:
             found = list(islice(self._schemas(files), 1))
         elif len(files) > _MAX_FILES_IN_DRIVER:
-            found = listing.pieces(cut_files=False)._run(self._distinct_schemas)
+            found = listing.pieces(self)._run(self._distinct_schemas)
         else:
             found = self._distinct_schemas((file, 0, file.size) for file in files)
         if not found:
@@ -277,7 +132,7 @@ class ParquetReader:
 
     def _distinct_schemas(self, pieces: Iterable[Piece]) -> list[tuple[str, t.StructType]]:
         first_with: dict[t.StructType, str] = {}
-        for path, schema in self._schemas(file for file, _, _ in pieces):
+        for path, schema in self._schemas(file for file, begin, _ in pieces if begin == 0):
             first_with.setdefault(schema, path)
         return [(path, schema) for schema, path in first_with.items()]
 
@@ -289,7 +144,7 @@ class ParquetReader:
                 file.skip_or_raise(error)
 
     def _schema_of(self, info: FileInfo) -> t.StructType:
-        file = _File(info)
+        file = ParquetFile(info)
         with suppress(KeyError, TypeError, ValueError, Error):
             return t.StructType.fromJson(json.loads(file.notes[_SPARK_SCHEMA])).toNullable()
         leaves = iter(file.metadata.schema)
@@ -321,8 +176,8 @@ class ParquetReader:
     def _read(
         self, piece: Piece, schema: t.StructType, used: set[int], condition: Condition | None
     ) -> Iterator[Batch]:
-        file = _File(piece[0])
-        in_file = _Naming((FatalError,), lambda: file.path)
+        file = ParquetFile(piece[0])
+        in_file = Naming((FatalError,), lambda: file.path)
         order = sorted(used)
         wanted = t.StructType(schema.fields[index] for index in order)
         importer = _arrow.Importer(wanted, self._names)
@@ -339,8 +194,8 @@ class ParquetReader:
         paths = [(order.index(at),) if at in used else () for at in range(len(schema))]
         if not column_of:
             for _, group in groups:
-                for done in range(0, group.num_rows, _BATCH_ROWS):
-                    size = min(_BATCH_ROWS, group.num_rows - done)
+                for done in range(0, group.num_rows, BATCH_ROWS):
+                    size = min(BATCH_ROWS, group.num_rows - done)
                     yield importer.batch([None] * len(order), size).select(paths)
             return
         columns = [name for name in stored if name in column_of.values()]
@@ -351,7 +206,7 @@ class ParquetReader:
                 imported = importer.batch(arrays, batch.num_rows)
             yield imported.select(paths)
 
-    def _check_calendar(self, file: _File, batch: Any) -> None:
+    def _check_calendar(self, file: ParquetFile, batch: Any) -> None:
         legacy = any(key.startswith(b"org.apache.spark.legacy") for key in file.notes)
         if legacy or self._all_legacy or file.notes.get(_SPARK_VERSION, b"").startswith(b"2."):
             for name, array in zip(batch.schema.names, batch.columns, strict=True):
@@ -363,7 +218,7 @@ class ParquetReader:
 
 
 def _pruned(
-    file: _File,
+    file: ParquetFile,
     groups: list[tuple[int, Any]],
     condition: Condition,
     schema: t.StructType,

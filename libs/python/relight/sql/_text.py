@@ -6,6 +6,7 @@ import codecs
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -71,6 +72,11 @@ _ESCAPES = {
     "\\\\": "\\",
 }
 _SAMPLE_RECORDS = 20
+_BY_POSITION = "as in Spark, columns go by position"
+
+
+def _warn(text: str) -> None:
+    print("warning:", text, file=sys.stderr)
 
 
 def _delimiter(text: str) -> str:
@@ -144,6 +150,8 @@ class _Format:
 
 
 class TextReader(_Format):
+    has_footers = False
+
     def __init__(self, name: str, options: Options, conf: RuntimeConfig) -> None:
         default = conf.get("spark.sql.columnNameOfCorruptRecord")
         self._corrupt = options.text("columnNameOfCorruptRecord", default)
@@ -157,6 +165,7 @@ class TextReader(_Format):
         self._header: list[str] | None = None
         options.refuse("singleVariantColumn")
         modes = {"mode": _MODES.index(self._mode), "multi_line": not self.can_cut_files}
+        modes["warn_of_malformed"] = self._warns = "mode" not in options
         super().__init__(name, options, conf, corrupt_column=self._corrupt, **modes)
         if self._encoding != "utf-8":
             upper = bytes(range(128, 256)).decode(self._encoding, "replace")
@@ -177,16 +186,30 @@ class TextReader(_Format):
     def infer_schema(self, listing: Listing) -> t.StructType:
         if self.name == "text":
             return t.StructType([t.StructField("value", t.StringType())])
-        top: list[tuple[bytes, list[str]]] = []
+        schema = self._schema_of(self._top_of(listing), lambda: listing.pieces(self))
+        if self.name == "json" and schema.names == [self._corrupt]:
+            advice = "; if its objects span lines, set multiLine=True" * self.can_cut_files
+            _warn(f"{listing.name} has no well-formed record{advice}")
+        elif self.name == "json" and self._corrupt in schema.names and self._warns:
+            _warn(f"{listing.name} has malformed records, which are in the column {self._corrupt}")
+        return schema
+
+    def look_at(self, listing: Listing, given: t.StructType) -> None:
+        with suppress(Error):  # The job will report it.
+            top = self._top_of(listing)
+            header = [*map(self._names.key, top[0][1])] if top else []
+            wanted = [self._names.key(name) for name in given.names if name != self._corrupt]
+            shared = set(header) & set(wanted) if self._values.get("header") else set()
+            if self._enforce_schema and any(header.index(n) != wanted.index(n) for n in shared):
+                _warn(f"{listing.name} has the header {top[0][1]!r:.300}; {_BY_POSITION}")
+
+    def _top_of(self, listing: Listing) -> list[tuple[bytes, list[str]]]:
+        """The first records of the first CSV file that has any."""
         for file in listing.table.files if self.name == "csv" else ():
             if top := self._native().first_records((file, 0, file.size), _SAMPLE_RECORDS):
                 self._warn_of_layout(file.path, [fields for _, fields in top])
-                break
-        schema = self._schema_of(top, lambda: listing.pieces(self.can_cut_files))
-        if self.name == "json" and schema.names == [self._corrupt]:
-            advice = "; if its objects span lines, set multiLine=True" * self.can_cut_files
-            print(f"warning: {listing.name} has no well-formed record{advice}", file=sys.stderr)
-        return schema
+                return top
+        return []
 
     def _schema_of(
         self, top: list[tuple[bytes, list[str]]], sources: Callable[[], RDD[Any]]
@@ -231,13 +254,18 @@ class TextReader(_Format):
             cause = f"seems to be separated by {others[0]!r}; say so with the option sep"
         elif is_odd and first[0] and filled[0] == 1 and sum(count > 1 for count in filled) > 1:
             cause = f"seems to have a title, {''.join(first)!r:.80}, above its rows; remove it"
+        elif not self._values.get("trim_start") and all(
+            len(record) > 1 and all(field.startswith(" ") for field in record[1:])
+            for record in records[:2]
+        ):
+            cause = "has a space after each separator; set ignoreLeadingWhiteSpace=True"
         elif self._values["escape"] != self._values["quote"] and any(
             field.startswith('"') and '""' in field for field in chain(*records)
         ):
             cause = """seems to double the quotes in its fields; say so with escape='"'"""
         else:
             return
-        print(f"warning: {path} {cause}", file=sys.stderr)
+        _warn(f"{path} {cause}")
 
     def read_rdd(
         self, lines: RDD[Any], given: t.StructType | None
@@ -284,7 +312,7 @@ class TextReader(_Format):
                 problem = f"{piece[0].path} has the header {found!r:.300}, not {wanted!r:.300}"
                 if not self._enforce_schema:
                     raise FatalError(problem)
-                print(f"warning: {problem}; as in Spark, columns go by position", file=sys.stderr)
+                _warn(f"{problem}; {_BY_POSITION}")
 
 
 def _as_one_source(lines: Iterable[Any]) -> list[Iterator[Any]]:

@@ -13,6 +13,7 @@ from relight.errors import NotSupportedError
 from relight.rdd import RDD
 from relight.rdd.barriers import in_barrier_stage
 from relight.sql import _conditions, _show, _zones
+from relight.sql._options import listed
 from relight.sql._schemas import NativeType, Path, all_types, as_struct, renamed, to_native
 from relight.sql._sources import BatchSource, Query, Source, first_rows, joined, then
 from relight.sql._tokens import quoted
@@ -56,11 +57,6 @@ def _by_key(
     for batch in joined(8 * _BATCH_ROWS, batches):
         values, parts = batch.split_by(batch.select(keys))
         yield from zip(map(tuple, _native.TextOptions({}).cells(row, values)), parts, strict=True)
-
-
-def _listed(arguments: tuple[Any, ...]) -> list[Any]:
-    is_list = len(arguments) == 1 and isinstance(arguments[0], list | tuple)
-    return list(arguments[0] if is_list else arguments)
 
 
 class DataFrame:
@@ -132,7 +128,7 @@ class DataFrame:
 
     def select(self, *cols: Any) -> DataFrame:
         """Columns by name, fields of structs such as "user.id", and "*"."""
-        return self._with_columns(found for c in _listed(cols) for found in self._selected(c))
+        return self._with_columns(found for c in listed(cols) for found in self._selected(c))
 
     def drop(self, *cols: str | Column) -> DataFrame:
         """A name that no column has is ignored."""

@@ -16,7 +16,7 @@ from relight.errors import AnalysisException
 from relight.rdd import RDD, shuffle
 from relight.sql import _zones
 from relight.sql._files import Writer, check_partition_column
-from relight.sql._options import HasOptions, format_named
+from relight.sql._options import HasOptions, format_named, listed
 from relight.sql._schemas import Path, to_native
 from relight.sql._sources import joined
 from relight.sql._text import TextWriter
@@ -97,8 +97,7 @@ class DataFrameWriter(HasOptions):
         return self
 
     def partitionBy(self, *cols: Any) -> Self:
-        is_list = len(cols) == 1 and isinstance(cols[0], list | tuple)
-        self._partition_by = list(cols[0] if is_list else cols)
+        self._partition_by = listed(cols)
         return self
 
     def parquet(

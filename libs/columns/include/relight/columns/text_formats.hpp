@@ -68,6 +68,8 @@ struct TextOptions {
   /// For an encoding of one byte for each character: the UTF-8 of those from 128 up.
   std::vector<std::string> upper_characters = {};
   ParseMode mode = ParseMode::permissive;
+  /// Whether a reader warns of its first malformed record, unless the corrupt column shows that.
+  bool warn_of_malformed = false;
   /// The column that gets the text of a malformed record, if there is one of this name.
   std::string corrupt_column = {};
   Spelling spelling = {};
