@@ -1,3 +1,5 @@
+#include <thread>
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -11,6 +13,8 @@ namespace {
 using nlohmann::json;
 
 constexpr std::size_t short_app_id = 8;
+constexpr Duration stack_patience = std::chrono::seconds{5};
+constexpr Duration stack_poll_period = std::chrono::milliseconds{100};
 
 std::string short_job_id(const json& job) {
   return fmt::format("{}-{}", job.value("app", "").substr(0, short_app_id),
@@ -21,6 +25,16 @@ std::string time_between(const json& from_us, const json& to_us) {
   if (from_us.is_null()) return "";
   const auto micros = to_us.get<std::int64_t>() - from_us.get<std::int64_t>();
   return format_duration(std::chrono::microseconds{std::max<std::int64_t>(micros, 0)});
+}
+
+std::string time_unless_zero(const json& micros) {
+  return micros == 0 ? "" : time_between(0, micros);
+}
+
+void print_unless_empty(const Table& table) {
+  if (table.size() == 1) return;
+  fmt::print("\n");
+  print_table(table);
 }
 
 std::string time_taken(const json& work, const char* start, const json& now_us) {
@@ -51,28 +65,29 @@ void print_job_table(const json& jobs, const json& now_us) {
     if (note.empty()) continue;
     fmt::print("\n{}:\n", short_job_id(job));
     print_lines("  ", note);
+    if (const std::string printed = job.value("printed", ""); !printed.empty()) {
+      fmt::print("\nWhat that task printed:\n");
+      print_lines("  ", printed);
+    }
   }
 }
 
 void print_stage_table(const json& job) {
   Table table{{"STAGE", "STATE", "TASKS", "TOOK", "MEDIAN TASK", "SLOWEST", "SHUFFLED", "SPILLED",
-               "OPERATION", "RESUBMITTED BECAUSE"}};
+               "OPERATION"}};
   for (const json& stage : job.at("stages")) {
     const json& metrics = stage.at("metrics");
     const auto task_time = [&](const char* quantile) {
-      const json& micros = metrics.at("duration_us").at(quantile);
-      return micros == 0 ? "" : time_between(0, micros);
+      return time_unless_zero(metrics.at("duration_us").at(quantile));
     };
     const auto total = [&](const char* measure) {
       const std::uint64_t bytes = metrics.at(measure).at("total");
       return bytes == 0 ? "" : format_bytes(bytes);
     };
-    const json& attempts = stage.at("attempts");
     table.push_back({stage.at("id").dump(), stage.at("state"), tasks_done(stage),
                      time_taken(stage, "started_us", job.at("now_us")), task_time("median"),
                      task_time("max"), total("shuffle_written_bytes"), total("spilled_bytes"),
-                     name_and_place(stage),
-                     attempts.empty() ? "" : attempts.back().value("reason", "")});
+                     name_and_place(stage)});
   }
   print_table(table);
 }
@@ -85,14 +100,84 @@ void print_function_table(const json& job) {
                        name_and_place(function, "place"), function.at("summary")});
     }
   }
-  if (table.size() == 1) return;
-  fmt::print("\n");
-  print_table(table);
+  print_unless_empty(table);
+}
+
+void print_findings(const json& job) {
+  bool first = true;
+  for (const json& stage : job.at("stages")) {
+    for (const json& finding : stage.at("findings")) {
+      if (std::exchange(first, false)) fmt::print("\n");
+      print_lines(fmt::format("stage {}: ", stage.at("id").dump()), finding.value("text", ""));
+    }
+  }
+}
+
+void print_time_table(const json& job) {
+  Table table{{"STAGE", "COMPUTING", "READING", "FETCHING", "SPILLING", "WRITING", "AT A BARRIER",
+               "STARTING", "NO SLOT"}};
+  for (const json& stage : job.at("stages")) {
+    if (stage.at("started_us").is_null()) continue;
+    auto& row = table.emplace_back(1, stage.at("id").dump());
+    for (const char* activity :
+         {"computing", "reading", "fetching", "spilling", "writing", "at_barrier", "starting"}) {
+      row.push_back(time_unless_zero(stage.at("spent_us").at(activity)));
+    }
+    row.push_back(time_unless_zero(stage.at("slot_wait_us")));
+  }
+  print_unless_empty(table);
+}
+
+void print_running_table(const json& job) {
+  Table table{{"STAGE", "PARTITION", "EXECUTOR", "SO FAR", "MEDIAN", "READS", "MEDIAN", "NOW"}};
+  for (const json& stage : job.at("stages")) {
+    const auto median = [&](const char* measure) {
+      return stage.at("metrics").at(measure).at("median");
+    };
+    const auto sum = [](std::uint64_t input, std::uint64_t shuffled) {
+      return format_bytes(input + shuffled);
+    };
+    for (const json& task : stage.at("running")) {
+      table.push_back(
+          {stage.at("id").dump(), task.at("partition").dump(),
+           task.value("executor", "").substr(0, short_app_id),
+           time_unless_zero(task.at("duration_us")), time_unless_zero(median("duration_us")),
+           sum(task.at("input_bytes"), task.at("shuffle_read_bytes")),
+           sum(median("input_bytes"), median("shuffle_read_bytes")), task.at("activity")});
+    }
+  }
+  print_unless_empty(table);
+}
+
+void print_stacks(const json& stacks) {
+  for (const json& task : stacks) {
+    fmt::print("\nstage {}, partition {}:\n", task.at("stage").dump(), task.at("partition").dump());
+    for (const json& frame : task.at("frames")) {
+      print_lines("  at ",
+                  fmt::format("{} ({}){}", frame.value("function", ""), frame.value("place", ""),
+                              frame.at("compiled") ? ", as native code" : ""));
+    }
+    const std::string problem =
+        task.at("taken_us").is_null() ? "its stack has not come" : task.value("problem", "");
+    if (!problem.empty()) print_lines("  ", problem);
+  }
+}
+
+json ask(Admin& admin, std::string path) {
+  return json::parse(admin.answer(wire::QueryT{.path = std::move(path)}));
+}
+
+json await_stacks(Admin& admin, const json& job) {
+  const Time deadline = Clock::now() + stack_patience;
+  for (;; std::this_thread::sleep_for(stack_poll_period)) {
+    const json answer = ask(admin, "/api/jobs/" + job.value("id", "") + "/stacks");
+    if (!answer.at("pending") || Clock::now() >= deadline) return answer.at("stacks");
+  }
 }
 
 void show_jobs(const Target& target, const std::string& job, bool as_json) {
-  const json answer = json::parse(
-      Admin(target).answer(wire::QueryT{.path = job.empty() ? "/api/jobs" : "/api/jobs/" + job}));
+  Admin admin{target};
+  const json answer = ask(admin, job.empty() ? "/api/jobs" : "/api/jobs/" + job);
   if (as_json) {
     fmt::print("{}\n", answer.dump(2));
   } else if (job.empty()) {
@@ -101,7 +186,11 @@ void show_jobs(const Target& target, const std::string& job, bool as_json) {
     print_job_table(json::array({answer}), answer.at("now_us"));
     fmt::print("\n");
     print_stage_table(answer);
+    print_findings(answer);
+    print_time_table(answer);
     print_function_table(answer);
+    print_running_table(answer);
+    if (answer.at("state") == "running") print_stacks(await_stacks(admin, answer));
   }
 }
 

@@ -35,7 +35,7 @@ RUN apt-get update \
  && apt-get install -y --no-install-recommends \
       ca-certificates libcpp-httplib0.11 libcurl4 libexpat1 libfmt9 libhiredis0.14 libisal2 \
       libprometheus-cpp-core1.0 libsimdjson14 libsodium23 libspdlog1.10 libssl3 libxxhash0 libzmq5 libzstd1 \
-      libsnappy1v5 python3 python3-cloudpickle redis-server tini unzip \
+      libdw1 libsnappy1v5 python3 python3-cloudpickle redis-server tini unzip \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --home-dir /tmp relight
 COPY --from=installed /bin /usr/bin

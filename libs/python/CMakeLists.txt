@@ -39,6 +39,8 @@ set_source_files_properties(${binding_sources} PROPERTIES UNITY_GROUP bindings)
 set_source_files_properties(${record_sources} PROPERTIES UNITY_GROUP records)
 set_source_files_properties(${runtime_sources} PROPERTIES UNITY_GROUP runtime)
 set_source_files_properties(${builtin_sources} PROPERTIES UNITY_GROUP builtins)
+# It alone may see CPython's internal headers.
+set_source_files_properties(src/stack_layout.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 foreach(python IN LISTS RELIGHT_PYTHONS)
   execute_process(COMMAND ${python} -c "from sysconfig import *; print(get_python_version(), \

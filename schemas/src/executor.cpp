@@ -6,5 +6,6 @@ namespace relight::wire {
 
 RELIGHT_WIRE_MESSAGES(FromExecutor);
 RELIGHT_WIRE_MESSAGES(ToExecutor);
+RELIGHT_WIRE_TABLE(StackTaken);
 
 }  // namespace relight::wire

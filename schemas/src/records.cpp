@@ -8,5 +8,6 @@ RELIGHT_WIRE_TABLE(ExecutorRecord);
 RELIGHT_WIRE_TABLE(BlockPage);
 RELIGHT_WIRE_TABLE(JobRecord);
 RELIGHT_WIRE_TABLE(AppRecord);
+RELIGHT_WIRE_TABLE(HistoryClock);
 
 }  // namespace relight::wire

@@ -25,6 +25,18 @@ void check_hello(const wire::ExecutorHelloT& hello) {
   }
 }
 
+std::vector<wire::LostTasksT> wanted_tasks_on(const Executor& executor) {
+  std::vector<wire::LostTasksT> stages;
+  for (const AttemptRef& attempt : executor.attempts_by_age()) {
+    if (attempt->is_killed()) continue;
+    const NodeKey key = attempt->stage->key();
+    auto stage = std::ranges::find(stages, key, &wire::LostTasksT::stage);
+    if (stage == stages.end()) stage = stages.insert(stage, {.stage = key});
+    stage->partitions.push_back(attempt->task.partition());
+  }
+  return stages;
+}
+
 template <class Hello, class Message>
 Hello& expect_hello(Message& message) {
   if (auto* hello = std::get_if<Hello>(&message)) return *hello;
@@ -109,7 +121,8 @@ struct Dispatcher::Parts {
     note(planned ? log::Level::info : log::Level::warn,
          fmt::format("executor {} {} with {} tasks: {}", to_hex(executor.id()),
                      planned ? "left" : "was lost", executor.attempts_by_age().size(), reason));
-    planner.send(wire::ExecutorLostT{.executor = executor.id(), .reason = reason});
+    planner.send(wire::ExecutorLostT{
+        .executor = executor.id(), .reason = reason, .tasks = wanted_tasks_on(executor)});
     scheduler.executor_lost(executor, reason);
     tell_peers(executor.id(), /*lost=*/true);
     recently_lost.push_back(executor.id());
@@ -147,6 +160,10 @@ struct Dispatcher::Parts {
     executors.drain(executor);
     scheduler.executor_draining(executor);
     pass_on(executor, draining);
+  }
+  void hear(Executor& executor, wire::TasksInProgressT& progress, Time now) {
+    pass_on(executor, progress);
+    scheduler.report_waits(now);
   }
   /// The other reports are for the planner alone.
   void hear(Executor& executor, auto& report, Time) { pass_on(executor, report); }

@@ -29,6 +29,12 @@ void Pools::unmark_ready(Pool& pool, const Pool::Order& order) {
   if (pool.ready_.erase(order) > 0 && pool.ready_.empty()) std::erase(ready_, &pool);
 }
 
+Load Pools::load() const {
+  Load sum = 0;
+  for (const auto& [key, pool] : pools_) sum += pool.load_;
+  return sum;
+}
+
 void Pools::validate(const std::map<const Pool*, std::pair<Load, std::uint32_t>>& expected) const {
   RELIGHT_CHECK(expected.size() == pools_.size());
   for (const auto& [key, pool] : pools_) {

@@ -26,6 +26,7 @@ class Pool {
   bool idle_since_before(std::uint64_t turn) const { return load_ == 0 && last_served_ < turn; }
   /// The stages that may have a task to launch.
   const Queue& ready() const { return ready_; }
+  Load load() const { return load_; }
   void add_load(Load change) { load_ += change; }
 
  private:
@@ -56,6 +57,8 @@ class Pools {
   void mark_served(Pool& pool) { pool.last_served_ = ++turns_; }
 
   std::uint64_t turn() const { return turns_; }
+  /// The sum over all pools.
+  Load load() const;
 
   /// The pools that have a ready stage.
   const std::vector<Pool*>& ready() const { return ready_; }

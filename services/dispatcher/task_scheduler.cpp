@@ -3,11 +3,14 @@
 #include <fmt/core.h>
 
 #include "dispatcher/placement.hpp"
+#include "dispatcher/waits.hpp"
 
 namespace relight::dispatcher {
 namespace {
 
 constexpr std::size_t max_past_stages = 4096;
+/// A little less than the time between an executor's reports of its progress, which prompt these.
+constexpr Duration min_wait_report_interval = std::chrono::milliseconds{400};
 constexpr Duration orphan_timeout = std::chrono::seconds{15};
 constexpr Duration min_speculation_interval = std::chrono::milliseconds{10};
 
@@ -232,6 +235,14 @@ void TaskScheduler::schedule(Time now) {
   totals_.speculative_tasks +=
       place_tasks(settings_, pools_, waiting_gangs_, executors_, effects_, now);
   unblock_stalled_queues(now);
+}
+
+void TaskScheduler::report_waits(Time now) {
+  if (now < next_wait_report_) return;
+  next_wait_report_ = now + min_wait_report_interval;
+  wire::StagesWaitingT waits = explain_waits(pools_, executors_);
+  const bool had_waits = std::exchange(reported_waits_, !waits.stages.empty());
+  if (had_waits || reported_waits_) planner_.send(std::move(waits));
 }
 
 void TaskScheduler::watch_orphans(Stage& stage, Time now) {

@@ -43,6 +43,9 @@ class TaskScheduler {
   /// Fires the timers that are due, and launches what can be launched.
   void schedule(Time now);
 
+  /// Tells the planner why stages wait, unless it has just heard.
+  void report_waits(Time now);
+
   Counters counters() const;
   void validate() const;
 
@@ -77,6 +80,8 @@ class TaskScheduler {
   std::vector<Stage*> waiting_gangs_;
   /// Each stage's orphaned_since(), oldest first. An entry is stale if that has changed.
   std::deque<std::pair<Time, NodeKey>> orphaned_;
+  Time next_wait_report_;
+  bool reported_waits_ = false;
   /// Only the fields that count since the start.
   Counters totals_;
 };

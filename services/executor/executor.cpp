@@ -175,6 +175,8 @@ struct Executor::Parts {
 
   void obey(const wire::PeerChangedT& change) { effects.peers.push_back(change); }
 
+  void obey(const wire::TakeStackT& order) { effects.stacks.push_back(order.task); }
+
   // Tasks.
 
   void open_set(wire::LaunchTasksT& order) {
@@ -356,6 +358,11 @@ void Executor::barrier_reached(Slot slot, wire::BarrierReachedT arrival) {
 
 void Executor::worker_ready(Slot slot, Time now) { parts_->slots.restart_deadline(slot, now); }
 void Executor::task_printed(wire::TaskOutputT output) { parts_->reports.add(std::move(output)); }
+void Executor::stack_taken(wire::StackTakenT stack) { parts_->reports.add(std::move(stack)); }
+
+void Executor::tasks_progressed(wire::TasksInProgressT progress) {
+  parts_->reports.add(std::move(progress));
+}
 
 void Executor::copy_ended(wire::BlockInfoT block, Content content) {
   const bool held = parts_->blocks.end_copy(block, std::move(content), [&] {

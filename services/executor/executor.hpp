@@ -105,6 +105,8 @@ struct Effects {
   std::vector<Batch> batches;
   std::vector<Copy> copies;
   std::vector<wire::PeerChangedT> peers;
+  /// Each may get a stack_taken().
+  std::vector<TaskId> stacks;
   /// If set, where to call for drivers from now on.
   std::optional<std::string> planner_bulk_address;
   std::vector<wire::FromExecutor> to_dispatcher;
@@ -154,6 +156,8 @@ class Executor {
   /// The slot's task, which is of a gang, waits until the effects have its PassedBarrier.
   void barrier_reached(Slot slot, wire::BarrierReachedT arrival);
   void task_printed(wire::TaskOutputT output);
+  void tasks_progressed(wire::TasksInProgressT progress);
+  void stack_taken(wire::StackTakenT stack);
   /// `content` is null if the copy failed.
   void copy_ended(wire::BlockInfoT block, Content content);
   /// The heap of all workers together, for ExecutorLoad.

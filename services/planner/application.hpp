@@ -56,10 +56,7 @@ class Application : private BlockTracker::Listener {
 
   /// If the driver has reconciled, checks the backlog and submits the stages that can run.
   void schedule();
-  /// `outstanding` is the sum of outstanding_tasks() over all applications.
-  void report_progress(std::uint64_t outstanding) const;
-  /// How many tasks its live task sets have yet to finish.
-  std::uint64_t outstanding_tasks() const;
+  void report_progress() const;
   /// Whether the executor may still hold a block or a large result that is needed.
   bool depends_on(ExecutorId executor) const;
   bool has_unchecked_blocks() const { return !backlog_blocks_.empty(); }
@@ -95,7 +92,10 @@ class Application : private BlockTracker::Listener {
   void abandon_job(const Job& job, std::string_view why);
   void verify();
   void check_backlog_blocks();
-  wire::JobProgressT progress_of(const Job& job, std::uint64_t outstanding) const;
+  wire::JobProgressT progress_of(const Job& job) const;
+  /// Why the dispatcher holds back the job's tasks, or null if it does not.
+  const wire::StageWaitT* wait_of(const Job& job) const;
+  std::string describe_wait(const wire::StageWaitT& wait) const;
   void report_steps(const wire::TasksEndedT& report) const;
 
   Env& env_;

@@ -14,6 +14,7 @@ void Planner::dispatcher_up(Time now) {
 void Planner::dispatcher_down(Time now) {
   env_.clock.set(now);
   members_.link_down();
+  history_.live().clear();
   env_.out.reset_dispatcher();
   for (auto& [id, app] : apps_) {
     app.suspend();
@@ -103,16 +104,18 @@ void Planner::resume_scheduling() {
 }
 
 void Planner::handle(wire::ExecutorLostT& message) {
-  lose_executor(message.executor, message.reason);
+  lose_executor(message.executor, message.reason, message.tasks);
 }
 
-void Planner::lose_executor(ExecutorId id, std::string_view reason) {
+void Planner::lose_executor(ExecutorId id, std::string_view reason,
+                            std::span<const wire::LostTasksT> tasks) {
   const Executor* executor = members_.find(id);
   if (executor == nullptr) return;
   const std::string why = fmt::format("{} was lost ({})", executor->describe(), reason);
   if (executor->drain != Executor::Drain::dismissed) {
     env_.out.log(log::Level::warn, fmt::format("{}, with {} blocks", why, count_blocks_on(id)));
   }
+  history_.executor_lost(id, why, tasks);
   for (auto& [app_id, app] : touch_all()) app.lose_executor(id, why);
   members_.remove(id);
   mover_.forget(id);
@@ -146,6 +149,15 @@ void Planner::handle(wire::TaskOutputT& message) {
   const Application* app = lookup(apps_, message.app);
   const std::size_t bytes = message.text.size();
   if (app != nullptr) env_.out.to_driver(app->info(), std::move(message), bytes);
+}
+
+void Planner::handle(wire::TasksInProgressT& message) {
+  if (members_.find(message.executor) != nullptr) history_.tasks_progressed(std::move(message));
+}
+
+void Planner::ask_for_stack(ExecutorId executor, TaskId task) {
+  if (!history_.live().should_ask_for_stack(executor, task)) return;
+  env_.out.to_dispatcher(wire::TakeStackT{.executor = executor, .task = task});
 }
 
 void Planner::handle(wire::BlocksGoneT& message) {

@@ -15,27 +15,52 @@ constexpr std::size_t max_ended_job_bytes = 32 * MiB;
 constexpr std::size_t max_ended_apps = 50;
 constexpr std::size_t max_output_bytes = 256 * KiB;
 constexpr std::size_t max_label_bytes = 1024;
+/// How long the history may go unwritten while a job runs, and so how well an interruption is
+/// timed.
+constexpr std::uint64_t clock_period_us = 1'000'000;
+/// A driver that is back this soon has not given up a job for want of a planner.
+constexpr std::uint64_t max_failover_us = 10'000'000;
 
 std::string label(const std::string& text) { return text.substr(0, max_label_bytes); }
 
 wire::StageStepT step_of(const Node& node) {
-  return {.name = label(node.name), .call_site = label(node.call_site), .cached = node.cached};
+  return {.name = label(node.name),
+          .call_site = label(node.call_site),
+          .cached = node.cached,
+          .dataset_name = label(node.dataset_name)};
 }
 
-/// A summary with the first and the last of the pipeline's steps.
+/// Keeps the first and the last steps. One operation may take several, which become one.
+void add_step(wire::StageRecordT& stage, wire::StageStepT step) {
+  auto& steps = stage.steps;
+  if (!steps.empty() && steps.back().name == step.name &&
+      steps.back().call_site == step.call_site) {
+    steps.back().cached |= step.cached;
+    if (!step.dataset_name.empty()) steps.back().dataset_name = std::move(step.dataset_name);
+    return;
+  }
+  if (steps.size() == max_steps_per_stage) {
+    steps.erase(steps.begin() + (max_steps_per_stage / 2));
+    ++stage.steps_omitted;
+  }
+  steps.push_back(std::move(step));
+}
+
 StageSummary start_summary(const Pipeline& pipeline) {
   auto stage = std::make_shared<wire::StageRecordT>();
-  const std::size_t count = pipeline.steps.size();
   stage->node = pipeline.last().id;
-  stage->steps.reserve(std::min(count, max_steps_per_stage));
-  for (std::size_t i = 0; i < count; ++i) {
-    const Node& node = *pipeline.steps[i].node;
-    if (i + 1 < count && node.is(NodeKind::shuffle)) continue;
-    if (stage->steps.size() < max_steps_per_stage / 2 || count - i <= max_steps_per_stage / 2) {
-      stage->steps.push_back(step_of(node));
-    } else {
-      ++stage->steps_omitted;
+  for (const Pipeline::Step& step : pipeline.steps) {
+    const Node& node = *step.node;
+    if (node.id != stage->node && node.is(NodeKind::shuffle)) continue;
+    // Tasks that only read a node do not run the steps that made it.
+    const bool computed = !step.is_input && !node.cut;
+    for (const wire::StageStepT& fused :
+         std::span{node.fused_steps}.first(computed ? node.fused_steps.size() : 0)) {
+      add_step(*stage, {.name = label(fused.name),
+                        .call_site = label(fused.call_site),
+                        .dataset_name = label(fused.dataset_name)});
     }
+    add_step(*stage, step_of(node));
   }
   return stage;
 }
@@ -56,6 +81,7 @@ void set_state(wire::StageRecordT& stage, StageState state, Partition missing) {
 }  // namespace
 
 void History::app_opened(AppId id, const std::string& name, const std::string& user) {
+  apps_[id].last_seen_us = 0;
   wire::AppRecordT& record = apps_[id].record;
   if (std::exchange(record.ended_us, 0) != 0) std::erase(ended_apps_, id);
   if (record.app == 0) record.started_us = env_.clock.wall_clock_us();
@@ -65,21 +91,28 @@ void History::app_opened(AppId id, const std::string& name, const std::string& u
   app_changed(id);
 }
 
-void History::app_reconciled(AppId id) {
+void History::app_reconciled(AppId id) { close_jobs_from_redis(id, /*driver_is_back=*/true); }
+
+void History::close_jobs_from_redis(AppId id, bool driver_is_back) {
   std::vector<NodeKey> forgotten;
   for (auto job = jobs_.lower_bound({id, 0}); job != jobs_.end() && job->first.app == id; ++job) {
     if (job->second.record.outcome == JobOutcome::running && !job->second.submitted) {
       forgotten.push_back(job->first);
     }
   }
-  for (const NodeKey& key : forgotten) close_job(key, JobOutcome::unknown);
+  for (const NodeKey& key : forgotten) {
+    const bool may_have_ended =
+        driver_is_back &&
+        env_.clock.wall_clock_us() < jobs_.at(key).record.ended_us + max_failover_us;
+    close_job(key, may_have_ended ? JobOutcome::unknown : JobOutcome::interrupted);
+  }
 }
 
 void History::app_ended(AppId id) {
-  app_reconciled(id);
+  close_jobs_from_redis(id, /*driver_is_back=*/false);
   AppHistory* app = lookup(apps_, id);
   if (app == nullptr || app->record.ended_us != 0) return;
-  app->record.ended_us = env_.clock.wall_clock_us();
+  app->record.ended_us = app->last_seen_us != 0 ? app->last_seen_us : env_.clock.wall_clock_us();
   app_changed(id);
   retire_app(id);
 }
@@ -128,21 +161,24 @@ void History::job_submitted(AppId app, const Node& node, const wire::SubmitJobT&
     std::erase(queue_of(job), key);
     ended_bytes_ -= job.bytes;
     job.record.outcome = JobOutcome::running;
-    job.record.ended_us = 0;
     job.record.error.clear();
   }
+  job.record.ended_us = 0;
   job_changed(key);
 }
 
-void History::job_progressed(const NodeKey& key, const wire::JobProgressT& progress) {
+void History::job_progressed(const NodeKey& key, std::uint64_t done, std::string notice) {
   JobHistory& job = jobs_.at(key);
-  job.notice = progress.notice;
-  if (std::exchange(job.done, progress.done) != progress.done) job_changed(key);
+  job.notice = std::move(notice);
+  if (std::exchange(job.done, done) != done) job_changed(key);
+  if (env_.clock.wall_clock_us() >= written_us_ + clock_period_us) write_soon();
 }
 
 void History::update_stages(const NodeKey& job,
                             const std::function<StageStatus(NodeId)>& status_of) {
   using enum StageState;
+  const std::uint64_t now_us = env_.clock.wall_clock_us();
+  const std::uint64_t reported_us = now_us - std::min(now_us, LiveTasks::report_delay_us);
   for (auto& [id, stage] : jobs_.at(job).stages) {
     if (stage->state == skipped || stage->state == failed) continue;
     const StageStatus status = status_of(id);
@@ -151,6 +187,7 @@ void History::update_stages(const NodeKey& job,
               : status.waiting    ? waiting
                                   : running,
               status.missing);
+    if (stage->state == running) wait_for_slot(*stage, reported_us);
   }
 }
 
@@ -164,16 +201,27 @@ void History::job_ended(const NodeKey& job, wire::JobState how, const std::strin
 void History::close_job(const NodeKey& key, JobOutcome outcome) {
   JobHistory& job = jobs_.at(key);
   job.record.outcome = outcome;
-  job.record.ended_us = env_.clock.wall_clock_us();
+  if (job.submitted) job.record.ended_us = env_.clock.wall_clock_us();
   job.notice.clear();
   for (auto& [id, stage] : job.stages) {
-    if (stage->state != StageState::waiting && stage->state != StageState::running) continue;
+    if (stage->state == StageState::skipped || stage->state == StageState::done) continue;
     // This job gets a copy, since another may go on with the stage.
     stage = std::make_shared<wire::StageRecordT>(*stage);
-    stage->state = StageState::stopped;
+    if (stage->state != StageState::failed) stage->state = StageState::stopped;
+    if (stage->started_us != 0) stage->ended_us = job.record.ended_us;
+    kill_running({key.app, id}, *stage);
   }
   job_changed(key);
   retire_job(key);
+}
+
+bool History::is_needed(const NodeKey& stage) const {
+  for (auto job = jobs_.lower_bound({stage.app, 0});
+       job != jobs_.end() && job->first.app == stage.app; ++job) {
+    const JobHistory& other = job->second;
+    if (other.state() == JobOutcome::running && other.stages.contains(stage.node)) return true;
+  }
+  return false;
 }
 
 std::deque<NodeKey>& History::queue_of(const JobHistory& job) {

@@ -9,6 +9,7 @@ namespace {
 
 const std::string jobs_key = std::string{key_prefix} + "jobs";
 const std::string apps_key = std::string{key_prefix} + "apps";
+const std::string clock_key = std::string{key_prefix} + "clock";
 
 /// Writes are followed by a pause that grows with their size, which bounds the share of time that
 /// they take. A job that is submitted and evicted within one pause never reaches Redis.
@@ -18,6 +19,13 @@ constexpr Duration max_pause = std::chrono::seconds{5};
 
 std::string job_field(const NodeKey& key) {
   return fmt::format("{}:{}", to_hex(key.app), key.node);
+}
+
+std::uint64_t last_event_us(const JobHistory& job) {
+  std::uint64_t last = job.record.submitted_us;
+  for (const auto& [id, stage] : job.stages)
+    last = std::max({last, stage->started_us, stage->ended_us});
+  return last;
 }
 
 std::string encode(JobHistory& job) {
@@ -43,6 +51,7 @@ void History::load(const Record& stored) {
     JobHistory& job = jobs_[key];
     for (wire::StageRecordT& stage : std::exchange(record.stages, {})) {
       const NodeId id = stage.node;
+      stage.slot_wait_until_us = 0;  // What its tasks have done since is not known.
       job.stages[id] = std::make_shared<wire::StageRecordT>(std::move(stage));
     }
     job.record = std::move(record);
@@ -58,23 +67,29 @@ void History::load(const Record& stored) {
       app.output.push_back(std::move(output));
     }
     app.record = std::move(record);
+  } else if (stored.key == clock_key) {
+    written_us_ = wire::decode_record<wire::HistoryClockT>(stored.value).written_us;
   }
 }
 
 std::set<AppId> History::finish_loading() {
   std::set<AppId> unfinished;
   std::set<std::pair<std::uint64_t, NodeKey>> ended_jobs;
-  for (const auto& [key, job] : jobs_) {
+  for (auto& [key, job] : jobs_) {
     if (job.record.outcome == wire::JobOutcome::running) {
       unfinished.insert(key.app);
+      if (job.record.ended_us != 0) continue;
+      job.record.ended_us = std::max(written_us_, last_event_us(job));
+      job_changed(key);
     } else {
       ended_jobs.emplace(job.record.ended_us, key);
     }
   }
   std::set<std::pair<std::uint64_t, AppId>> ended_apps;
-  for (const auto& [id, app] : apps_) {
+  for (auto& [id, app] : apps_) {
     if (app.record.ended_us == 0) {
       unfinished.insert(id);
+      app.last_seen_us = std::max(written_us_, app.record.started_us);
     } else {
       ended_apps.emplace(app.record.ended_us, id);
     }
@@ -86,11 +101,15 @@ std::set<AppId> History::finish_loading() {
 
 void History::job_changed(const NodeKey& key) {
   jobs_to_write_.insert(key);
-  write_timer_.arm(std::max(env_.now() + env_.settings.record_delay, paused_until_));
+  write_soon();
 }
 
 void History::app_changed(AppId id) {
   apps_to_write_.insert(id);
+  write_soon();
+}
+
+void History::write_soon() {
   write_timer_.arm(std::max(env_.now() + env_.settings.record_delay, paused_until_));
 }
 
@@ -115,6 +134,8 @@ void History::write() {
   for (const AppId id : std::exchange(apps_to_write_, {})) {
     write(apps_key, to_hex(id), lookup(apps_, id));
   }
+  wire::HistoryClockT clock{.written_us = written_us_ = env_.clock.wall_clock_us()};
+  env_.out.effects.writes.push_back({clock_key, "history", wire::encode_record(clock)});
   paused_until_ = env_.now() + std::min(pause, max_pause);
   write_timer_ = {};
 }

@@ -207,17 +207,13 @@ Effects Planner::flush(Time now) {
 }
 
 void Planner::report_progress() {
-  std::uint64_t outstanding = 0;
   std::int64_t stages = 0;
-  for (const auto& [id, app] : apps_) {
-    outstanding += app.outstanding_tasks();
-    stages += std::ssize(app.scheduler().stages());
-  }
+  for (const auto& [id, app] : apps_) stages += std::ssize(app.scheduler().stages());
   // A report visits every stage, so at a fixed rate a job would cost the square of its stages.
   const Duration interval =
       std::max<Duration>(progress_interval, stages * progress_interval_per_stage);
   for (const auto& [id, app] : apps_) {
-    app.report_progress(outstanding);
+    app.report_progress();
     if (!app.scheduler().jobs().empty()) progress_timer_.arm(env_.now() + interval);
   }
 }

@@ -33,6 +33,8 @@ class Planner {
   void rewrite_records(Time now);
   /// Returns false if the planner has no such job, as when its driver has yet to reconnect.
   bool cancel_job(const NodeKey& job, std::string_view why, Time now);
+  /// Has its executor take the task's stack for the history, unless that was just asked for.
+  void ask_for_stack(ExecutorId executor, TaskId task);
 
   /// Fires the timers that are due, submits the stages that can run, and hands over all effects
   /// since the last call. Send them before reporting that a session has come or gone.
@@ -82,8 +84,12 @@ class Planner {
   void handle(wire::NodePinnedT& message);
   void handle(wire::ExecutorLoadT& message);
   void handle(wire::TaskOutputT& message);
+  void handle(wire::TasksInProgressT& message);
+  void handle(wire::StackTakenT& message) { history_.live().update(std::move(message)); }
+  void handle(wire::StagesWaitingT& message) { history_.live().update(message); }
   void join_executor(wire::ExecutorInfoT info);
-  void lose_executor(ExecutorId id, std::string_view reason);
+  void lose_executor(ExecutorId id, std::string_view reason,
+                     std::span<const wire::LostTasksT> tasks = {});
   void offer_inventory(ExecutorId executor, wire::InventoryT part);
   void resume_scheduling();
   void drain_executors();

@@ -58,6 +58,8 @@ void find_barrier_nodes(const Pipeline& pipeline, StageNeeds& needs) {
   for (const auto& [id, node] : found) needs.barrier_nodes.push_back(id);
 }
 
+}  // namespace
+
 std::string describe_needs(const wire::NeedsT& needs) {
   std::vector<std::string> parts;
   const std::uint32_t cpus = wire::cpus_of(needs);
@@ -68,8 +70,6 @@ std::string describe_needs(const wire::NeedsT& needs) {
   }
   return fmt::format("{}", fmt::join(parts, " and "));
 }
-
-}  // namespace
 
 StageNeeds find_needs(const Pipeline& pipeline, const std::string& job_policy) {
   StageNeeds found;

@@ -25,6 +25,9 @@ StageNeeds find_needs(const Pipeline& pipeline, const std::string& job_policy);
 /// Sets Node.barrier for those nodes, and for no others.
 void mark_barrier_nodes(const StageNeeds& needs, wire::StagePlanT& plan);
 
+/// As in "1 core and 2 gpu".
+std::string describe_needs(const wire::NeedsT& needs);
+
 /// What a stage of `tasks` partitions with this policy needs and the executors lack, to follow its
 /// name. Empty if they can run it.
 std::string unmet_needs(const std::string& policy, Partition tasks, const Membership& members);

@@ -8,8 +8,8 @@ namespace {
 wire::NodeT planned_node(const Pipeline::Step& step) {
   // All fields are named, so that a new one cannot be forgotten here.
   const auto& [id, kind, partitions, segments, all_edges, code, code_blob, name, call_site, cached,
-               cut, all_parts, builtin, pinned, splittable, reads_all, barrier, needs] =
-      static_cast<const wire::NodeT&>(*step.node);
+               cut, all_parts, builtin, pinned, splittable, reads_all, barrier, needs, dataset_name,
+               fused_steps] = static_cast<const wire::NodeT&>(*step.node);
   const std::span<const Edge> edges = step.edges();
   std::span parts{all_parts};
   if (!parts.empty()) parts = parts.subspan(step.range.begin, step.range.end - step.range.begin);

@@ -164,7 +164,8 @@ std::string Layout::add_replicas(Role role, const std::string& role_name) {
     const bool first_planner = role == Role::planner && number == 1;
     std::string address = socket_address(spec.name);
     std::string listen = address;
-    std::string http = "off";
+    // Few programs ask for the web page, and the others should not wait for it to start.
+    std::string http = role == Role::planner ? "on-request" : "off";
     if (!embedded_) {
       const std::string& host = options_.listen;
       const std::uint16_t port = reserve(spec.name, host, first_planner ? options_.port : 0);

@@ -4,33 +4,18 @@ import json
 import os
 import signal
 import urllib.error
-import urllib.request
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
+from browser import Page, get_json, open_chromium
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
-from harness import Cluster, finish, http_get, need, wait_until
+from harness import Cluster, finish, http_get, wait_until
 
 OBSERVED = Path(__file__).parent / "drivers/observed.py"
 MARKUP = "<img src=x onerror=alert(1)>"
-CHROMIUM_FLAGS = [
-    "--headless",
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-dev-shm-usage",
-    "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    "--window-size=1360,900",
-]
 
 
 def relight_json(cluster, *arguments):
@@ -67,59 +52,22 @@ def scene(tmp_path_factory):
 
 
 def api(scene, path, url=None, token=None):
-    headers = {"Authorization": f"Bearer {token or scene.token}"}
-    request = urllib.request.Request(f"{url or scene.url}/api/{path}", headers=headers)
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(request, timeout=30) as response:
-        return json.load(response)
+    return get_json(url or scene.url, token or scene.token, path)
 
 
 @pytest.fixture(scope="module")
 def chromium():
-    options = webdriver.ChromeOptions()
-    options.binary_location = need("chromium")
-    for flag in CHROMIUM_FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(flag)
-    with webdriver.Chrome(service=Service(need("chromedriver")), options=options) as browser:
+    with open_chromium() as browser:
         yield browser
-
-
-class Page:
-    def __init__(self, browser, url):
-        self.browser = browser
-        self.url = url
-
-    def text(self):
-        return self.browser.execute_script("return document.querySelector('main').innerText")
-
-    def shows(self, text):
-        wait_until(lambda: text in self.text(), f"the page to show {text!r}")
-        return self.text()
-
-    def visit(self, path, text):
-        self.browser.get(f"{self.url}/#{path}")
-        return self.shows(text)
-
-    def count(self, selector):
-        return len(self.browser.find_elements(By.CSS_SELECTOR, selector))
-
-    def press(self, key):
-        self.browser.switch_to.active_element.send_keys(key)
-
-    def focused(self):
-        return self.browser.switch_to.active_element.text
 
 
 @pytest.fixture
 def page(scene, chromium):
     """The list of jobs. Afterwards, no name has become markup and no script has failed."""
-    chromium.get("about:blank")
-    chromium.get_log("browser")
     page = Page(chromium, scene.url)
     page.visit(f"token={scene.token}", "endless")
     yield page
-    assert page.count("main :is(script, img, i, b)") == 0
-    assert [line for line in chromium.get_log("browser") if line["source"] != "network"] == []
+    page.check_health()
 
 
 def test_the_api_needs_the_token_but_the_page_and_the_probes_do_not(scene):
@@ -148,13 +96,13 @@ def test_the_page_lists_jobs_as_text_and_loads_nothing_from_elsewhere(scene, pag
 
 
 def test_without_the_token_the_page_says_how_to_get_it(page):
-    page.browser.execute_script("sessionStorage.clear()")
+    page.browser.execute_script("localStorage.clear()")
     assert "shop" not in page.shows("relight ui")
 
 
 def test_the_keyboard_leads_from_the_list_to_a_resubmitted_stage(scene, page):
     for wanted, heading in (("<script>", "Stage graph"), ("resubmitted", "Submissions")):
-        for _ in range(30):
+        for _ in range(40):
             page.press(Keys.TAB)
             if wanted in page.focused():
                 break

@@ -81,7 +81,8 @@ void expect_no_leak(Cluster& cluster, std::uint64_t open_apps) {
                "the services disagree on the executors");
   const auto records = std::ranges::count_if(cluster.redis.fields, [](const auto& field) {
     const std::string& key = field.first.first;
-    return !key.ends_with(":jobs") && !key.ends_with(":apps");  // The history stays.
+    // The history stays.
+    return !key.ends_with(":jobs") && !key.ends_with(":apps") && !key.ends_with(":clock");
   });
   world.expect(records == std::ssize(executors), "Redis has {} records for {} executors", records,
                executors.size());

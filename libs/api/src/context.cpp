@@ -67,6 +67,8 @@ Context::~Context() { stop(); }
 
 void Context::stop() { application_->session().stop(); }
 
+std::string Context::web_url() const { return application_->session().web_url(); }
+
 int Context::default_parallelism() const {
   return static_cast<int>(application_->session().default_parallelism());
 }

@@ -182,6 +182,10 @@ LineagePtr store(const LineagePtr& dataset, Call call, Step::Thunk run_stored, S
   return stored;
 }
 
+void set_name(const Lineage& dataset, std::string name) {
+  dataset.application->session().set_name(dataset.node, std::move(name));
+}
+
 void unpersist(const Lineage& dataset) {
   if (dataset.storable) dataset.application->session().set_cached(dataset.node, false);
 }

@@ -11,6 +11,9 @@
 namespace relight::client {
 namespace {
 
+/// A dataset of many files is named after all of them.
+constexpr std::size_t max_dataset_name_bytes = 1024;
+
 Digest fingerprint_of(const NodeSpec& spec, std::string_view code) {
   Digest digest = hash_bytes(code);
   for (const std::uint32_t number :
@@ -127,6 +130,11 @@ wire::NodeT LineageNode::definition() const {
   } else {
     node.code = std::get<std::string>(code_);
   }
+  node.dataset_name = dataset_name_;
+  for (const auto& [name, call_site, dataset_name] : spec_.fused_steps) {
+    node.fused_steps.push_back(
+        {.name = name, .call_site = call_site, .dataset_name = dataset_name});
+  }
   for (const Parent& parent : spec_.parents) {
     node.edges.push_back({parent.node->id(), parent.mapping, parent.argument});
   }
@@ -163,6 +171,12 @@ void LineageNode::set_cached(bool cached) {
   const auto driver = connection_->lock();
   if (std::exchange(cached_, cached) != cached && defined_) driver->define(definition());
   if (!cached && wanted_ == Wanted::local && !cut_) wanted_ = Wanted::none;
+}
+
+void LineageNode::set_name(std::string name) {
+  const auto driver = connection_->lock();
+  name.resize(std::min(name.size(), max_dataset_name_bytes));
+  if (std::exchange(dataset_name_, name) != name && defined_) driver->define(definition());
 }
 
 void LineageNode::want_checkpoint(std::string name) {

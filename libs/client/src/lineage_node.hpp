@@ -57,6 +57,7 @@ class LineageNode final : public Node {
   void set_barrier();
   void set_needs(wire::NeedsT needs);
   void set_cached(bool cached);
+  void set_name(std::string name);
   void want_checkpoint(std::string name);
   void want_local_checkpoint();
   /// The name of the checkpoint that is still to be made, if one is; local ones do not count.
@@ -86,6 +87,7 @@ class LineageNode final : public Node {
   bool cut_ = false;
   Wanted wanted_ = Wanted::none;
   std::string checkpoint_name_;
+  std::string dataset_name_;
   Stored stored_;
 };
 

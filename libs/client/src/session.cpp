@@ -10,11 +10,13 @@
 #include "embedded_cluster.hpp"
 #include "jobs.hpp"
 #include "node_factory.hpp"
+#include "relight/bus/client.hpp"
 #include "relight/core/hash.hpp"
 #include "relight/core/machine.hpp"
 #include "relight/engine/buffer.hpp"
 #include "relight/io/file_system.hpp"
 #include "relight/io/s3_settings.hpp"
+#include "relight/wire/admin.hpp"
 #include "task_resources.hpp"
 
 namespace relight::client {
@@ -111,6 +113,19 @@ class ClusterSession final : public Session {
     return std::max(slots, 2U);
   }
 
+  std::string web_url() override {
+    owner_.require();
+    const Connection::Options& options = connection_->options();
+    bus::Client planner{options.planner, bus::Channel::admin, options.network};
+    const std::string answer =
+        planner.request(wire::encode<wire::Admin>({wire::StatusRequestT{.open_page = true}}));
+    const auto status = std::get<wire::StatusReplyT>(wire::decode<wire::Admin>(answer).at(0));
+    if (status.page_address.empty()) return {};
+    // Links end up in logs and notebooks, and a shared cluster's token outlives the application.
+    return "http://" + status.page_address + "/#/apps/" + to_hex(app_) +
+           (embedded_ ? "?token=" + status.web_token : "");
+  }
+
   BlobPtr share(std::string bytes) override { return blobs_->add(std::move(bytes)); }
   BlobPtr share(engine::Buffer&& bytes) override {
     bytes.release_unused_pages();
@@ -130,6 +145,9 @@ class ClusterSession final : public Session {
   void set_resources(const NodePtr& node, const TaskResources& resources) override {
     lineage_node(node).set_needs(needs_from(resources));
     jobs_->check_memory(resources.memory);
+  }
+  void set_name(const NodePtr& node, std::string name) override {
+    lineage_node(node).set_name(std::move(name));
   }
   void set_cached(const NodePtr& node, bool cached) override {
     lineage_node(node).set_cached(cached);

@@ -8,14 +8,15 @@ namespace {
 
 constexpr std::array spark_setting_rules{
     // The application and its jobs.
-    SettingRule{SettingClass::honoured,
-                "spark.master spark.app.name spark.submit.deployMode spark.default.parallelism "
-                "spark.task.maxFailures spark.speculation spark.driver.maxResultSize "
-                "spark.executor.memory spark.executorEnv.* spark.pyspark.python "
-                "spark.pyspark.driver.python spark.files spark.archives spark.submit.pyFiles "
-                "spark.checkpoint.dir spark.log.level spark.ui.showConsoleProgress "
-                "spark.driver.extraLibraryPath spark.relight.verbose spark.relight.compile "
-                "spark.python.profile spark.python.profile.dump"},
+    SettingRule{
+        SettingClass::honoured,
+        "spark.master spark.app.name spark.submit.deployMode spark.default.parallelism "
+        "spark.task.maxFailures spark.speculation spark.driver.maxResultSize "
+        "spark.executor.memory spark.executorEnv.* spark.pyspark.python "
+        "spark.pyspark.driver.python spark.files spark.archives spark.submit.pyFiles "
+        "spark.checkpoint.dir spark.log.level spark.ui.showConsoleProgress spark.ui.enabled "
+        "spark.driver.extraLibraryPath spark.relight.verbose spark.relight.compile "
+        "spark.python.profile spark.python.profile.dump"},
     // Cores, memory and named resources.
     SettingRule{
         SettingClass::honoured,

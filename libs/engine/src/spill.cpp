@@ -1,5 +1,7 @@
 #include "relight/engine/spill.hpp"
 
+#include "relight/core/activity.hpp"
+
 namespace relight::engine {
 
 class SpillFile::SegmentInput final : public worker::Input {
@@ -27,6 +29,7 @@ SpillFile::SpillFile(worker::Task& task) : task_(task) {}
 
 void SpillFile::write(Partition segment, std::string_view chunk) {
   if (chunk.empty()) return;
+  const ActivityScope scope{Activity::spilling};
   reservation_.grow(chunk.size());
   if (!file_) file_ = open_scratch_file(task_.scratch_directory());
   write_all(file_.get(), chunk, "a spill file in " + task_.scratch_directory());
@@ -68,6 +71,7 @@ Buckets::Buckets(worker::Task& task, Layout layout, const KeyRules* rules, unsig
     : rules_(rules), level_(level), file_(task), writer_(task, file_, count, layout) {}
 
 void Buckets::write(std::span<const Entry> entries) {
+  const ActivityScope scope{Activity::spilling};
   for (const Entry& entry : entries) {
     const std::uint64_t hash = rules_ != nullptr ? rules_->hash(entry.key) : hash_key(entry.key);
     writer_.write(segment_of(combine(level_, hash), count), entry);

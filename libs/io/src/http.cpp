@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 #include "relight/core/error.hpp"
+#include "relight/core/shared_library.hpp"
 #include "relight/core/units.hpp"
-#include "shared_library.hpp"
 
 namespace relight::io {
 namespace {

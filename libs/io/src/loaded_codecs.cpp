@@ -8,7 +8,7 @@
 #include <snappy-c.h>
 
 #include "codec.hpp"
-#include "shared_library.hpp"
+#include "relight/core/shared_library.hpp"
 
 namespace relight::io {
 namespace {

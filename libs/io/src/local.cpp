@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "paths.hpp"
+#include "relight/core/activity.hpp"
 #include "relight/core/error.hpp"
 #include "relight/core/file.hpp"
 #include "relight/core/units.hpp"
@@ -62,6 +63,7 @@ class LocalRanges final : public RangeReader {
 
   void read(std::uint64_t offset, std::span<char> buffer) override {
     require_within(file_, offset, buffer.size());
+    const ActivityScope scope{Activity::reading};
     while (!buffer.empty()) {
       const ssize_t count =
           TEMP_FAILURE_RETRY(pread(fd_.get(), buffer.data(), buffer.size(), offset));

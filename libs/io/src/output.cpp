@@ -6,6 +6,7 @@
 
 #include "compression.hpp"
 #include "paths.hpp"
+#include "relight/core/activity.hpp"
 #include "relight/core/error.hpp"
 
 namespace relight::io {
@@ -67,15 +68,20 @@ void PartWriter::require_open_job() const {
       folder_));
 }
 
-void PartWriter::flush() { sink_->write({buffer_.get(), std::exchange(used_, 0)}); }
+void PartWriter::flush() {
+  const ActivityScope scope{Activity::writing};
+  sink_->write({buffer_.get(), std::exchange(used_, 0)});
+}
 
 void PartWriter::write_past_buffer(std::string_view bytes) {
+  const ActivityScope scope{Activity::writing};
   flush();
   if (bytes.size() >= buffer_bytes) return sink_->write(bytes);
   used_ = bytes.copy(buffer_.get(), bytes.size());
 }
 
 std::string PartWriter::finish() {
+  const ActivityScope scope{Activity::writing};
   flush();
   sink_->finish();
   // If the driver has already cleared the folder, nobody else will remove this file.

@@ -10,6 +10,7 @@
 
 #include "parallel.hpp"
 #include "paths.hpp"
+#include "relight/core/activity.hpp"
 #include "relight/core/error.hpp"
 #include "relight/core/units.hpp"
 #include "relight/io/splits.hpp"
@@ -124,6 +125,7 @@ class S3Ranges final : public RangeReader {
 
   void read(std::uint64_t offset, std::span<char> buffer) override {
     require_within(file_, offset, buffer.size());
+    const ActivityScope scope{Activity::reading};
     send_requests();
     while (!buffer.empty()) {
       const auto covers = [&](const RangeRequest& each) { return each.covers(offset); };

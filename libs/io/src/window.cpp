@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "compression.hpp"
+#include "relight/core/activity.hpp"
 #include "relight/core/error.hpp"
 #include "relight/core/limits.hpp"
 #include "signatures.hpp"
@@ -93,6 +94,7 @@ void Window::make_room() {
 
 bool Window::fill() {
   if (!source_) return false;
+  const ActivityScope scope{Activity::reading};
   make_room();
   const std::size_t held = size_;
   do {

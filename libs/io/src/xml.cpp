@@ -5,7 +5,7 @@
 
 #include <expat.h>
 
-#include "shared_library.hpp"
+#include "relight/core/shared_library.hpp"
 
 namespace relight::io::xml {
 namespace {

@@ -38,7 +38,7 @@ void keep_freed_chunks() {
 }  // namespace
 
 void ServiceSettings::add_flags(Flags& flags) {
-  flags.text("http", http, "HOST:PORT for /metrics, /healthz and /readyz, or off");
+  flags.text("http", http, "HOST:PORT for /metrics, /healthz and /readyz; off; or on-request");
   flags.text("log-level", log_level, "debug, info, warn, error or off");
   flags.text("log-format", log_format, "text or json");
   flags.duration("stall-time", stall_time, "How long the main loop may hang before /healthz fails");
@@ -64,6 +64,12 @@ struct Service::State {
     return current ? current(request) : Response{.status = 404, .body = "not found\n"};
   }
 
+  void listen(const std::string& address) {
+    server.emplace(address, [this](const Request& request) { return answer(request); });
+    http_address = server->address();
+  }
+
+  bool on_request = false;
   Fd stop_signals = catch_signals({SIGTERM, SIGINT});
   Registry registry;
   Duration stall_time{};
@@ -91,11 +97,12 @@ Service::Service(std::string_view role, const ServiceSettings& settings)
              {{"service", std::string{role}}, {"version", version()}})
       .set(1);
   add_process_metrics(state_->registry);
-  if (settings.http == "off") return;
-  state_->server.emplace(settings.http, [state = state_.get()](const Request& request) {
-    return state->answer(request);
-  });
-  state_->http_address = state_->server->address();
+  state_->on_request = settings.http == "on-request";
+  if (settings.http != "off" && !state_->on_request) state_->listen(settings.http);
+}
+
+void Service::open_http() {
+  if (state_->on_request && state_->http_address.empty()) state_->listen("127.0.0.1:0");
 }
 
 Service::~Service() = default;

@@ -112,6 +112,9 @@ class Node:
         self._splittable = splittable
         self.barrier = False
         self.profiles: list[ResourceProfile] = []
+        #: For the web page: its dataset's name; and each step of `pipeline`, with site and name.
+        self.name = b""
+        self.fused_steps: list[tuple[str, str, bytes]] = []
         self._parents = parents
         self._read = read
         self._pipeline = pipeline
@@ -146,7 +149,10 @@ class Node:
         parents = [(node.handle, mapping, argument) for node, mapping, argument in self._parents]
         shape = self._kind, self.partitions, self._segments, parents
         reads_all = not (self._read or self._pipeline)
-        handle = session.add(*shape, *code, self._blobs, *self.site, self._splittable, reads_all)
+        traits = self._splittable, reads_all, self.fused_steps
+        handle = session.add(*shape, *code, self._blobs, *self.site, *traits)
+        if self.name:
+            session.set_name(handle, self.name)
         if self.profiles:
             session.set_resources(handle, *request_of(self.profiles))
         if self.barrier:

@@ -57,8 +57,8 @@ def value_of(conf: SparkConf, key: str, parse: Callable[[str], T], default: str 
         raise ValueError(f"{key} cannot be {text!r}: {error}") from None
 
 
-def is_on(conf: SparkConf, key: str) -> bool:
-    return value_of(conf, key, parse_switch, "false")
+def is_on(conf: SparkConf, key: str, default: str = "false") -> bool:
+    return value_of(conf, key, parse_switch, default)
 
 
 def _parse_compile_mode(text: str) -> str:

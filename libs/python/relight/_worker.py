@@ -1,5 +1,6 @@
 """Runs tasks. The extension calls a Runner for each, and does all that is done per record."""
 
+import contextlib
 import faulthandler
 import gc
 import os
@@ -85,6 +86,11 @@ def _start_task(code: NodeCode) -> None:
         _native.forget_broadcasts()
 
 
+def _flush_output() -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+
+
 class Runner:
     """Runs the tasks of one stage. `code` has an encoded NodeCode for each node."""
 
@@ -112,9 +118,10 @@ class Runner:
                 profiler.profile(lambda: self._write(*arguments))
             else:
                 self._write(*arguments)
-            sys.stdout.flush()
-            sys.stderr.flush()
+            _flush_output()
         except BaseException as error:
+            with contextlib.suppress(Exception):
+                _flush_output()
             text = _describe(error).replace("\0", "\\x00").encode(errors="backslashreplace")
             return text, isinstance(error, FatalError)
         finally:
@@ -189,4 +196,6 @@ def main(compile_mode: str) -> int:
     gc.freeze()
     gc.set_threshold(100_000, 20, 20)
     gc.enable()
-    return _native.serve(Runner, accumulators.take_updates, when[compile_mode])
+    return _native.serve(
+        Runner, accumulators.take_updates, when[compile_mode], os.fsencode(_PACKAGE)
+    )

@@ -172,6 +172,14 @@ class SparkContext:
     def __repr__(self) -> str:
         return f"<SparkContext master={self.master} appName={self.appName}>"
 
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        from html import escape
+
+        url = self.uiWebUrl if SparkContext._active_spark_context is self else None
+        link = f' <a href="{escape(url)}" target="_blank">Web page</a>' if url else ""
+        return f"<p><code>{escape(repr(self))}</code>{link}</p>"
+
     def __reduce__(self) -> NoReturn:
         raise RuntimeError(_DRIVER_ONLY)
 
@@ -186,8 +194,10 @@ class SparkContext:
 
     @property
     def uiWebUrl(self) -> str | None:
-        """None: the page belongs to the cluster, and `relight ui` prints its link."""
-        return None
+        """The link to this application on the web page, which an embedded cluster now starts."""
+        if not _settings.is_on(self._conf, "spark.ui.enabled", "true"):
+            return None
+        return self._jobs.session.web_url() or None
 
     @property
     def startTime(self) -> int:

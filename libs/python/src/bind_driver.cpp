@@ -64,7 +64,8 @@ class PythonSession {
   NodePtr add(NodeKind kind, Partition partitions, Partition segments,
               const std::vector<std::tuple<NodePtr, Mapping, std::uint32_t>>& parents,
               std::string preamble, std::string code, const std::vector<SharedBlob>& blobs,
-              std::string name, std::string call_site, bool splittable, bool reads_all) {
+              std::string name, std::string call_site, bool splittable, bool reads_all,
+              const std::vector<std::array<std::string, 3>>& fused_steps) {
     client::NodeSpec spec{.kind = kind,
                           .partitions = partitions,
                           .segments = segments,
@@ -77,6 +78,8 @@ class PythonSession {
     for (const auto& [node, mapping, argument] : parents) {
       spec.parents.push_back({node, mapping, argument});
     }
+    for (const auto& [step, site, dataset] : fused_steps)
+      spec.fused_steps.push_back({step, site, dataset});
     for (const SharedBlob& shared : blobs) spec.blobs.push_back(shared.blob);
     NodePtr node = session_->add(std::move(spec));
     if (kind != NodeKind::result) remember(node);
@@ -335,6 +338,10 @@ void bind_driver(py::module_& module) {
             self->set_resources(node, {cpus, memory, std::move(amounts)});
           },
           WithoutGil())
+      .def("set_name", [](Self self, const NodePtr& node,
+                          std::string name) { self->set_name(node, std::move(name)); })
+      .def(
+          "web_url", [](Self self) { return self->web_url(); }, WithoutGil())
       .def("set_cached",
            [](Self self, const NodePtr& node, bool on) { self->set_cached(node, on); })
       .def(

@@ -90,12 +90,15 @@ class PythonRunner final : public worker::Runner {
   std::vector<wire::StepReportT> step_reports_;
 };
 
-int serve_tasks(py::handle runner_class, py::handle take_updates, Compiling compiling) {
+int serve_tasks(py::handle runner_class, py::handle take_updates, Compiling compiling,
+                std::string_view package) {
   start_compiling(compiling);
+  const worker::PythonLayout layout = stack_layout(package);
   const py::gil_scoped_release released;
-  return worker::serve([&](const worker::Stage& stage) {
+  const auto make_runner = [&](const worker::Stage& stage) {
     return std::make_unique<PythonRunner>(stage, runner_class, take_updates);
-  });
+  };
+  return worker::serve(make_runner, &layout);
 }
 
 py::list edges_of(const RunningTask& task, NodeId id, Partition partition) {

@@ -67,15 +67,15 @@ void PairSink::add_pairs(py::handle pairs, bool for_table) {
   engine::Buffer buffer;
   for_each_pair(Records(pairs), [&](auto key, auto value) {
     buffer.clear();
-    if (for_table) {
-      key_encoder.encode(key, buffer);
-    } else {
-      encoder.encode(key, buffer);
-    }
+    // Showing an exact key runs no code of the user's.
+    const bool exact = for_table ? key_encoder.encode(key, buffer)
+                                 : encoder.encode(key, buffer) == Equality::exact;
     const std::size_t key_size = buffer.size();
     encoder.encode(value, buffer);
     const engine::Entry entry{buffer.view().substr(0, key_size), buffer.view().substr(key_size)};
-    spool_ ? spool_->add({&entry, 1}) : writer_->write(segment_of(key), entry);
+    if (spool_) return spool_->add({&entry, 1});
+    keys_.add(entry.key, exact);
+    writer_->write(segment_of(key), entry);
   });
 }
 
@@ -83,6 +83,9 @@ py::object PairSink::finish() {
   partition_of_.reset();
   if (spool_) return iterate_pairs(task_, spool_);
   writer_->finish();
+  keys_.report(task_->get(), [this](std::string_view key) {
+    return std::string{py::str(own(PyObject_Repr(decoder_.decode(key).ptr())))};
+  });
   return hold(Py_None);
 }
 

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "chunks.hpp"
+#include "relight/engine/key_sampler.hpp"
 #include "relight/engine/spill.hpp"
 #include "step_function.hpp"
 
@@ -41,6 +42,7 @@ class PairSink {
   Partition segments_ = 0;
   std::unique_ptr<StepFunction> partition_of_;
   Decoder decoder_;
+  engine::KeySampler keys_;
 };
 
 /// Merges the entries that add_combined() made into one pair for each key.

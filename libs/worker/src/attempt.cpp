@@ -13,6 +13,7 @@
 #include "relight/core/hasher.hpp"
 #include "relight/core/limits.hpp"
 #include "relight/wire/locations.hpp"
+#include "task_meter.hpp"
 
 namespace relight::worker {
 namespace {
@@ -35,6 +36,7 @@ class BlockOutput final : public Output {
       : writer_(writer), is_shuffle_(is_shuffle) {}
   void write(Partition segment, std::string_view chunk) override {
     const bool compress = is_shuffle_ && blocks::is_disk_slow();
+    const ActivityScope scope{Activity::writing, chunk.size()};
     blocks::write_in_pieces(
         chunk, [&](std::string_view piece) { writer_.write(segment, piece, compress); });
   }
@@ -114,6 +116,7 @@ class Attempt::ChunkInput final : public Input {
     const blocks::Chunk* chunk =
         attempt_.reading_input([&] { return fetched_->chunk(segment_, next_); });
     if (chunk == nullptr) return {};
+    const ActivityScope scope{Activity::reading, chunk->bytes.size()};
     if (!chunk->intact()) attempt_.fail_input(fetched_->wrong_checksum(*chunk));
     ++next_;
     return chunk->bytes;
@@ -130,6 +133,7 @@ wire::FinishedT Attempt::run() {
   const auto started = std::chrono::system_clock::now().time_since_epoch();
   const Time start = Clock::now();
   auto status = TaskStatus::failed;
+  TaskMeter meter{executor_.mailbox().gauges(), *this, start};
   std::string error;
   try {
     stage_.open(executor_);
@@ -161,6 +165,7 @@ wire::FinishedT Attempt::run() {
   }
   if (status != TaskStatus::succeeded) stage_.runner().reset();
   wire::FinishedT finished = conclude(status, std::move(error));
+  finished.outcome.front().spent_us = meter.spent_us();
   finished.outcome.front().metrics = {
       to_micros(started),  to_micros(Clock::now() - start), input_bytes,
       shuffle_read_bytes_, shuffle_written_bytes_,          spilled_bytes};
@@ -183,6 +188,11 @@ wire::FinishedT Attempt::conclude(TaskStatus status, std::string error) {
   outcome.status = status;
   outcome.fetch_wait_us = to_micros(fetch_wait_);
   outcome.error = shortened(std::move(error));
+  outcome.shuffled_records = shuffled_records;
+  for (HotKey& key : hot_keys) {
+    outcome.hot_keys.push_back(
+        {.hash = key.hash, .records = key.records, .text = std::move(key.text)});
+  }
   if (stage_.runner()) stage_.runner()->report_steps(outcome.step_reports);
   if (fetch_failure_) outcome.fetch_failure.push_back(*fetch_failure_);
   for (const auto& block : made_) {
@@ -341,6 +351,7 @@ std::unique_ptr<Input> Attempt::read_shuffle(const Node& shuffle, Partition segm
   account_.reads.push_back({shuffle.id, Read::whole_shuffle, fetched->digest()});
   auto input = std::make_unique<ChunkInput>(*this, fetched, segment);
   shuffle_read_bytes_ += input->bytes();
+  show_input();
   return input;
 }
 
@@ -363,6 +374,7 @@ std::shared_ptr<Input> Attempt::read_pieces(const Node& node) {
                 "it was made with other settings"});
   }
   shuffle_read_bytes_ += merger->bytes();
+  show_input();
   return pieces_ = std::move(merger);
 }
 
@@ -388,7 +400,14 @@ std::unique_ptr<Input> Attempt::load(const Node& node, Partition partition) {
   account_.reads.push_back({node.id, partition, cached->digest()});
   auto input = std::make_unique<ChunkInput>(*this, cached, 0);
   input_bytes += input->bytes();
+  show_input();
   return input;
+}
+
+void Attempt::show_input() {
+  Gauges& gauges = executor_.mailbox().gauges();
+  gauges.input_bytes.store(input_bytes, std::memory_order_release);
+  gauges.shuffle_read_bytes.store(shuffle_read_bytes_, std::memory_order_release);
 }
 
 std::unique_ptr<Input> Attempt::open_made(MadeBlock& block) {

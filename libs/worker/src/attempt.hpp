@@ -122,6 +122,8 @@ class Attempt final : public Task {
   /// Adds what the pieces have read, and have added to accumulators, to the account.
   void account_for_pieces();
 
+  /// Puts how much it has to read on the gauges.
+  void show_input();
   std::unique_ptr<Input> open_made(MadeBlock& block);
   /// Notes why `read` failed before it lets the error pass, since the user's code may swallow it.
   template <class Read>

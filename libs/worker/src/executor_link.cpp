@@ -98,6 +98,7 @@ std::vector<std::string> ExecutorLink::pass_barrier(std::string message, bool la
   std::fflush(stdout);
   wire::BarrierReachedT arrival{
       .round = barriers_passed_++, .message = std::move(message), .last = last};
+  const ActivityScope scope{Activity::at_barrier};
   return ask<wire::BarrierPassedT>(tasks_, std::move(arrival)).messages;
 }
 
@@ -124,11 +125,13 @@ void ExecutorLink::report(wire::FinishedT finished) {
 
 std::pair<std::uint64_t, wire::FetchedT> ExecutorLink::fetch(wire::FetchT request) {
   request.fetch = ++last_fetch_;
+  const ActivityScope scope{Activity::fetching};
   return {last_fetch_, ask<wire::FetchedT>(data_, std::move(request))};
 }
 
 wire::ArrivedT ExecutorLink::await_stream(std::uint64_t fetch, std::uint32_t stream,
                                           std::uint64_t bytes) {
+  const ActivityScope scope{Activity::fetching};
   return ask<wire::ArrivedT>(data_,
                              wire::AwaitStreamT{.fetch = fetch, .stream = stream, .bytes = bytes});
 }
@@ -146,6 +149,7 @@ std::string_view ExecutorLink::blob(const BlobId& id) {
 
 ExecutorLink::Blob ExecutorLink::fetch_blob(const BlobId& id) {
   wire::FetchBlobT request{.blob = id};
+  const ActivityScope scope{Activity::fetching};
   for (int fetches = 0; fetches < max_blob_fetches; ++fetches) {
     const auto fetched = ask<wire::BlobFetchedT>(data_, request);
     if (!fetched.error.empty()) throw Error(fetched.error);

@@ -22,6 +22,7 @@ struct Mailbox::Layout {
   std::array<std::atomic<std::uint64_t>, max_tasks> tickets;
   std::array<char, 256 * KiB> letters;
   std::array<char, 32 * KiB> crash_report;
+  Gauges gauges;
 };
 
 Fd Mailbox::make_memory() {
@@ -37,6 +38,8 @@ Mailbox::Mailbox(int memory)
 }
 
 Mailbox::~Mailbox() { munmap(shared_, sizeof(Layout)); }
+
+Gauges& Mailbox::gauges() const { return shared_->gauges; }
 
 std::uint64_t Mailbox::begin_batch(std::uint32_t tasks) {
   RELIGHT_CHECK(tasks <= max_tasks);

@@ -5,6 +5,8 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
 
 #include "attempt.hpp"
 #include "crash.hpp"
@@ -31,6 +33,16 @@ void keep_freed_heap(std::uint64_t memory_budget) {
   const auto kept = static_cast<int>(std::min(memory_budget / 16, 64 * MiB));
   mallopt(M_TRIM_THRESHOLD, kept);
   mallopt(M_MMAP_THRESHOLD, kept / 4);
+}
+
+/// A child of the executor reads them. Many systems let a process be traced only by its ancestors,
+/// or below a process that it names.
+void let_executor_read_stacks() {
+  ucred executor{};
+  socklen_t size = sizeof executor;
+  if (getsockopt(task_socket, SOL_SOCKET, SO_PEERCRED, &executor, &size) == 0) {
+    prctl(PR_SET_PTRACER, executor.pid);
+  }
 }
 
 void run_batches(ExecutorLink& executor, const RunnerFactory& make_runner) {
@@ -61,7 +73,7 @@ bool is_worker_process() {
   return is_worker;
 }
 
-int serve(const RunnerFactory& make_runner) {
+int serve(const RunnerFactory& make_runner, const PythonLayout* python) {
   if (!is_worker_process()) throw Error("only an executor can start a worker");
   // What a task starts is no worker.
   unsetenv(worker_variable);
@@ -74,6 +86,8 @@ int serve(const RunnerFactory& make_runner) {
   DiskLedger::install(&executor);
   keep_freed_heap(executor.settings().memory_budget);
   report_crashes(executor.mailbox().crash_space());
+  let_executor_read_stacks();
+  executor.mailbox().gauges().python_layout = reinterpret_cast<std::uintptr_t>(python);
   run_batches(executor, make_runner);
   return 0;
 }

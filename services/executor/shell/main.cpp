@@ -5,6 +5,7 @@
 #include "relight/bus/address.hpp"
 #include "relight/bus/hosts.hpp"
 #include "shell.hpp"
+#include "stack/reader.hpp"
 
 namespace relight::executor {
 namespace {
@@ -77,5 +78,9 @@ void serve(int argc, char** argv) {
 }  // namespace relight::executor
 
 int main(int argc, char** argv) {
+  namespace stack = relight::executor::stack;
+  if (argc == 4 && argv[1] == std::string_view{stack::reader_flag}) {
+    return stack::run_reader(argv[2], argv[3]);
+  }
   return relight::metrics::run_main([&] { relight::executor::serve(argc, argv); });
 }

@@ -14,7 +14,12 @@ constexpr Duration output_burst = 10'000 * time_per_line;
 constexpr std::size_t bytes_per_line = 256;
 /// A longer one is broken.
 constexpr std::size_t max_line_bytes = 16 * KiB;
-constexpr std::size_t kept_error_bytes = 2 * KiB;
+constexpr std::size_t kept_tail_bytes = 2 * KiB;
+
+void append_to_tail(std::string& tail, std::string_view bytes) {
+  tail += bytes.substr(bytes.size() - std::min(bytes.size(), kept_tail_bytes));
+  tail.erase(0, tail.size() - std::min(tail.size(), kept_tail_bytes));
+}
 
 bool same_task(const wire::TaskOutputT& one, const wire::TaskOutputT& other) {
   return one.node == other.node && one.partition == other.partition;
@@ -57,10 +62,8 @@ void OutputRelay::read(Stream& stream) {
     pass_on(stream, true);
     if (label.to_stderr) last_errors_.clear();
   }
-  if (label.to_stderr) {
-    last_errors_ += bytes;
-    last_errors_.erase(0, last_errors_.size() - std::min(last_errors_.size(), kept_error_bytes));
-  }
+  if (label.to_stderr) append_to_tail(last_errors_, bytes);
+  if (label.node != 0) append_to_tail(tails_[label.partition], bytes);
   label.text = std::move(stream.open_line.text) + bytes;
   stream.open_line = std::move(label);
   pass_on(stream, false);
@@ -85,13 +88,20 @@ void OutputRelay::pass_on(Stream& stream, bool whole) {
   if (!message.text.empty()) emit_(std::move(message));
 }
 
-void OutputRelay::flush(bool and_losses) {
+void OutputRelay::flush(bool batch_ends) {
   for (Stream& stream : streams_) pass_on(stream, true);
-  if (const std::uint32_t dropped = and_losses ? allowance_->take_dropped() : 0) {
+  if (batch_ends) tails_.clear();
+  if (const std::uint32_t dropped = batch_ends ? allowance_->take_dropped() : 0) {
     wire::TaskOutputT notice = label_();
     notice.dropped_lines = dropped;
     emit_(std::move(notice));
   }
+}
+
+std::string OutputRelay::take_tail(Partition partition) {
+  auto tail = tails_.extract(partition);
+  if (!tail) return {};
+  return (tail.mapped().size() == kept_tail_bytes ? "[...] " : "") + tail.mapped();
 }
 
 std::string OutputRelay::last_errors() const {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -38,10 +39,13 @@ class OutputRelay {
 
   /// Empties the pipes.
   void read();
-  /// Passes on lines that lack their end. With `and_losses`, also says how many were dropped.
-  void flush(bool and_losses);
+  /// Passes on lines that lack their end. If the `batch_ends`, also says how many were dropped.
+  void flush(bool batch_ends);
   /// The end of what the running task has written to standard error.
   std::string last_errors() const;
+  /// The end of all that the batch's task for the partition has printed, however fast. Call it
+  /// when that task has ended.
+  std::string take_tail(Partition partition);
 
  private:
   struct Stream {
@@ -60,6 +64,8 @@ class OutputRelay {
   std::function<void(wire::TaskOutputT)> emit_;
   std::array<Stream, 2> streams_;
   std::string last_errors_;
+  /// The next task may print before the outcome of the last is collected.
+  std::map<Partition, std::string> tails_;
 };
 
 }  // namespace relight::executor

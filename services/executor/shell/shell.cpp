@@ -131,6 +131,7 @@ void Shell::carry_out(Effects& effects) {
   for (const AppId app : effects.ended_apps) workers_.end_app(app);
   if (effects.planner_bulk_address) data_.set_planner(*effects.planner_bulk_address);
   for (const wire::PeerChangedT& peer : effects.peers) data_.peers().note(peer);
+  for (const TaskId task : effects.stacks) workers_.take_stack(task);
   for (Effects::Batch& batch : effects.batches) workers_.run(std::move(batch));
   for (Effects::Copy& copy : effects.copies) {
     data_.copy(std::move(copy), [this](wire::BlockInfoT block, Content content) {

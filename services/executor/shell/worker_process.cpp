@@ -14,6 +14,7 @@
 #include "relight/core/log.hpp"
 #include "relight/core/machine.hpp"
 #include "relight/wire/needs.hpp"
+#include "task_progress.hpp"
 
 namespace relight::executor {
 namespace {
@@ -164,6 +165,13 @@ Duration WorkerProcess::frozen_for() {
   return Clock::now() - *frozen_since_;
 }
 
+const wire::Task* WorkerProcess::unended(TaskId task) const {
+  for (Place place = first_unended_; batch_ && place < ended_.size(); ++place) {
+    if (!ended_[place] && batch_->tasks[place].id() == task) return &batch_->tasks[place];
+  }
+  return nullptr;
+}
+
 void WorkerProcess::run(Effects::Batch batch) {
   wire::RunTasksT order{.set = batch.set->id, .tasks = batch.tasks};
   if (batch.grant) order.grant.push_back(*batch.grant);
@@ -296,6 +304,9 @@ Content WorkerProcess::keep(wire::BlockContentT& content) {
 void WorkerProcess::end_task(Place place, Ending ending) {
   ended_[place] = true;
   while (first_unended_ < ended_.size() && ended_[first_unended_]) ++first_unended_;
+  wire::OutcomeT& outcome = ending.outcome;
+  std::string printed = output_.take_tail(batch_->tasks[place].partition());
+  if (outcome.status != TaskStatus::succeeded) outcome.printed = std::move(printed);
   output_.flush(--unended_ == 0);
   host_.core.task_ended(batch_->slot, std::move(ending));
   if (unended_ > 0) return;
@@ -392,11 +403,17 @@ void WorkerProcess::abandon_batch(TaskStatus status, const std::string& error,
   for (Place place = 0; place < ended_.size(); ++place) {
     if (!ended_[place] && (started[place] || (even_unstarted && !culprit))) culprit = place;
   }
+  const wire::TaskProgressT last = read_gauges(gauges());
   while (batch_) {
     const Place place = first_unended_;
     const TaskId task = batch_->tasks[place].id();
-    end_task(place, place == culprit ? ending_without_output(task, status, error)
-                                     : ending_without_output(task, TaskStatus::returned));
+    Ending ending = place == culprit ? ending_without_output(task, status, error)
+                                     : ending_without_output(task, TaskStatus::returned);
+    if (task == last.task) {
+      ending.outcome.metrics = last.metrics;
+      ending.outcome.spent_us = last.spent_us;
+    }
+    end_task(place, std::move(ending));
   }
 }
 

@@ -61,6 +61,13 @@ class WorkerProcess {
   /// For how long calls of this have found it stopped by a signal. A debugger's stop does not
   /// count.
   Duration frozen_for();
+  /// Null while it is idle.
+  const Effects::Batch* batch() const { return batch_ ? &*batch_ : nullptr; }
+  bool ready() const { return ready_; }
+  pid_t pid() const { return child_.pid; }
+  const worker::Gauges& gauges() const { return mailbox_.gauges(); }
+  /// The task of its batch that has this id, unless that has ended.
+  const wire::Task* unended(TaskId task) const;
 
   /// Only while it is idle.
   void run(Effects::Batch batch);

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "relight/core/log.hpp"
+#include "task_progress.hpp"
 
 namespace relight::executor {
 namespace {
@@ -13,6 +14,7 @@ namespace {
 /// A process can touch some 20 MiB of new memory in this time.
 constexpr Duration busy_memory_period = std::chrono::milliseconds{10};
 constexpr Duration idle_memory_period = std::chrono::seconds{2};
+constexpr Duration progress_period = std::chrono::milliseconds{500};
 constexpr Duration frozen_patience = std::chrono::seconds{4};
 /// What a worker takes beside its heap: page tables, its mailbox, pipes, and a thread here.
 constexpr std::uint64_t worker_overhead = 1 * MiB;
@@ -29,9 +31,12 @@ std::uint32_t affordable_idle_workers() {
 Workers::Workers(const WorkerHost& host, std::uint32_t max_idle)
     : host_(host),
       max_idle_(max_idle > 0 ? max_idle : affordable_idle_workers()),
-      memory_timer_(host.loop, [this] { watch_workers(); }) {}
+      memory_timer_(host.loop, [this] { watch_workers(); }),
+      busy_since_(host.resources.slots) {}
 
 void Workers::run(Effects::Batch batch) {
+  busy_since_.at(batch.slot) = Clock::now();
+  if (!progress_timer_.is_set()) progress_timer_.after(progress_period / 2);
   if (batch.grant && !batch.grant->resources.empty()) {
     // An idle worker may still have the device open, and its memory taken.
     for (WorkerProcess& worker : workers_) {
@@ -187,6 +192,41 @@ void Workers::inspect(WorkerProcess& worker) {
   log::warn("{}", error);
   worker.stop(wire::TaskStatus::failed, error);
   ++counters_.stopped_for_memory;
+}
+
+void Workers::report_progress() {
+  wire::TasksInProgressT report;
+  const auto add = [&](const Effects::Batch& batch, const wire::Task& task,
+                       wire::TaskProgressT progress) {
+    progress.stage = batch.set->stage;
+    progress.task = task.id();
+    progress.partition = task.partition();
+    progress.attempt = task.attempt();
+    report.tasks.push_back(std::move(progress));
+  };
+  for (const auto& [slot, batch] : waiting_) {
+    add(batch, batch.tasks.front(), starting_since(busy_since_[slot]));
+  }
+  bool busy = !waiting_.empty();
+  for (const WorkerProcess& worker : workers_) {
+    const Effects::Batch* batch = worker.batch();
+    if (batch == nullptr) continue;
+    busy = true;
+    wire::TaskProgressT progress =
+        worker.ready() ? read_gauges(worker.gauges()) : starting_since(busy_since_[batch->slot]);
+    const TaskId id = worker.ready() ? progress.task : batch->tasks.front().id();
+    if (const wire::Task* task = worker.unended(id)) add(*batch, *task, std::move(progress));
+  }
+  const bool had_tasks = std::exchange(reported_tasks_, !report.tasks.empty());
+  if (had_tasks || reported_tasks_) host_.core.tasks_progressed(std::move(report));
+  if (busy) progress_timer_.after(progress_period);
+}
+
+const WorkerProcess* Workers::worker_running(TaskId task) const {
+  const auto found = std::ranges::find_if(workers_, [&](const WorkerProcess& worker) {
+    return worker.gauges().task == task && worker.unended(task) != nullptr;
+  });
+  return found == workers_.end() ? nullptr : &*found;
 }
 
 void Workers::watch_workers() {

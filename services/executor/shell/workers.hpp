@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "stack_queue.hpp"
 #include "worker_process.hpp"
 
 namespace relight::executor {
@@ -25,6 +26,7 @@ class Workers {
   void run(Effects::Batch batch);
   void pass(Effects::PassedBarrier barrier);
   void recall(const Effects::Recall& recall);
+  void take_stack(TaskId task) { stacks_.add(task); }
   void end_app(AppId app);
   /// Lets go of workers that have ended or are too many. Not from within a worker's callback.
   void tidy();
@@ -46,6 +48,8 @@ class Workers {
   void installed(const Launch& launch, const std::exception_ptr& failure);
   void fail(const Effects::Batch& batch, const std::exception_ptr& failure);
   void watch_workers();
+  void report_progress();
+  const WorkerProcess* worker_running(TaskId task) const;
   /// Stops the worker if it is frozen or too large.
   void inspect(WorkerProcess& worker);
   /// The idle worker that will be missed least, or null if none is idle.
@@ -59,6 +63,11 @@ class Workers {
   /// The one that got a batch last comes first.
   std::list<WorkerProcess> workers_;
   bus::Timer memory_timer_;
+  /// When each slot got its batch.
+  std::vector<Time> busy_since_;
+  bus::Timer progress_timer_{host_.loop, [this] { report_progress(); }};
+  bool reported_tasks_ = false;
+  StackQueue stacks_{host_, [this](TaskId task) { return worker_running(task); }};
   bool watching_closely_ = false;
   Time next_idle_inspection_;
   Counters counters_;

@@ -12,10 +12,11 @@ namespace {
 
 constexpr Duration web_timeout = std::chrono::seconds{3};
 
-wire::StatusReplyT status(const Planner& planner, const state::Lease& lease,
+wire::StatusReplyT status(const Planner& planner, replica::Replica& replica,
                           const std::string& web_token) {
-  wire::StatusReplyT reply{.web_token = web_token};
-  for (const state::Member& member : lease.members()) {
+  wire::StatusReplyT reply{.web_token = web_token,
+                           .page_address = replica.service().http_address()};
+  for (const state::Member& member : replica.lease().members()) {
     reply.services.push_back({.role = member.role,
                               .id = std::strtoull(member.id.c_str(), nullptr, 16),
                               .host = member.host,
@@ -30,12 +31,17 @@ wire::StatusReplyT status(const Planner& planner, const state::Lease& lease,
 
 }  // namespace
 
-wire::Admin answer(const wire::Admin& request, Planner& planner, const state::Lease& lease,
+wire::Admin answer(const wire::Admin& request, Planner& planner, replica::Replica& replica,
                    const std::string& web_token) {
-  if (std::holds_alternative<wire::StatusRequestT>(request))
-    return status(planner, lease, web_token);
+  if (const auto* wanted = std::get_if<wire::StatusRequestT>(&request)) {
+    if (wanted->open_page) replica.service().open_http();
+    return status(planner, replica, web_token);
+  }
   try {
     if (const auto* query = std::get_if<wire::QueryT>(&request)) {
+      if (query->path == "/api/planners") {
+        return wire::AnswerT{.json = web::planners(planner, status(planner, replica, web_token))};
+      }
       return wire::AnswerT{.json = web::query(planner, query->path, Clock::now())};
     }
     if (const auto* cancel = std::get_if<wire::CancelJobT>(&request)) {

@@ -95,8 +95,8 @@ void Leader::frame(bus::Channel channel, bus::SessionId session, const bus::Fram
     from_driver(session, frame.message);
   } else if (channel == bus::Channel::admin) {
     for (const wire::Admin& request : wire::decode<wire::Admin>(frame.message)) {
-      network_.send_all<wire::Admin>(
-          session, {answer(request, touch(), shell_.replica.lease(), shell_.web_token)});
+      network_.send_all<wire::Admin>(session,
+                                     {answer(request, touch(), shell_.replica, shell_.web_token)});
     }
   } else {
     shell_.gateway.pass(channel, session, frame);

@@ -9,7 +9,7 @@ foreach(file IN LISTS page_files)
 endforeach()
 file(CONFIGURE OUTPUT page_files.inc CONTENT "@literals@" @ONLY)
 
-relight_library(planner_web api.cpp site.cpp
+relight_library(planner_web api.cpp findings.cpp shown_stage.cpp site.cpp stage_json.cpp
   LINK relight_planner relight_bus relight_metrics
   PRIVATE PkgConfig::relight_sodium)
 target_include_directories(relight_planner_web PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,137 +1,27 @@
 #include "web/api.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <vector>
 
-#include <nlohmann/json.hpp>
-
-#include "relight/wire/step_reports.hpp"
+#include "relight/core/activity.hpp"
+#include "web/findings.hpp"
+#include "web/json.hpp"
 
 namespace relight::planner::web {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using wire::JobOutcome;
 
 constexpr std::size_t max_listed = 1000;
 constexpr std::size_t max_listed_error_bytes = 4 * KiB;
-
-Json time_json(std::uint64_t micros) { return micros == 0 ? Json{} : Json(micros); }
+constexpr std::size_t max_cause_bytes = 512;
+constexpr std::size_t max_stacks = 8;
+/// An older one is not the task's present stack.
+constexpr std::uint64_t max_stack_age_us = 2'000'000;
 
 std::string job_id(const wire::JobRecordT& job) {
   return fmt::format("{}-{}", to_hex(job.app), job.number);
-}
-
-// Stages.
-
-struct Measure {
-  const char* name;
-  std::uint64_t (wire::TaskMetrics::*of)() const;
-};
-constexpr Measure measures[] = {
-    {"duration_us", &wire::TaskMetrics::duration_us},
-    {"input_bytes", &wire::TaskMetrics::input_bytes},
-    {"shuffle_read_bytes", &wire::TaskMetrics::shuffle_read_bytes},
-    {"shuffle_written_bytes", &wire::TaskMetrics::shuffle_written_bytes},
-    {"spilled_bytes", &wire::TaskMetrics::spilled_bytes}};
-
-Json task_json(const wire::TaskSample& task) {
-  Json json{{"partition", task.partition()},
-            {"attempt", task.attempt()},
-            {"executor", to_hex(task.executor())},
-            {"status", wire::EnumNameTaskStatus(task.status())},
-            {"started_us", time_json(task.metrics().started_us())}};
-  for (const Measure& measure : measures) json[measure.name] = (task.metrics().*measure.of)();
-  return json;
-}
-
-Json quantiles_json(const wire::StageRecordT& stage, const Measure& measure) {
-  std::vector<std::uint64_t> values;
-  for (const wire::TaskSample& task : stage.sample) {
-    if (task.status() == wire::TaskStatus::succeeded)
-      values.push_back((task.metrics().*measure.of)());
-  }
-  std::sort(values.begin(), values.end());
-  const auto at = [&](std::size_t percent) {
-    return values.empty() ? 0 : values[(values.size() * percent + 99) / 100 - 1];
-  };
-  return {{"min", (stage.least.*measure.of)()},
-          {"p25", at(25)},
-          {"median", at(50)},
-          {"p75", at(75)},
-          {"p95", at(95)},
-          {"max", (stage.most.*measure.of)()},
-          {"total", (stage.total.*measure.of)()}};
-}
-
-template <class Items, class Convert>
-Json array_of(const Items& items, Convert convert) {
-  Json array = Json::array();
-  for (const auto& item : items) array.push_back(convert(item));
-  return array;
-}
-
-Json function_json(const wire::StepReportT& step) {
-  return {{"operation", step.operation},
-          {"name", step.function},
-          {"place", step.place},
-          {"interpreted", step.interpreted},
-          {"compiled", step.compiled},
-          {"fell_back", step.fell_back},
-          {"refusal", step.refusal},
-          {"fallback", step.fallback},
-          {"summary", wire::describe(step)}};
-}
-
-Json stage_json(const wire::StageRecordT& stage) {
-  const bool over =
-      stage.state != wire::StageState::running && stage.state != wire::StageState::waiting;
-  Json json{{"id", stage.node},
-            {"state", wire::EnumNameStageState(stage.state)},
-            {"name", stage.steps.empty() ? "" : stage.steps.back().name},
-            {"call_site", stage.steps.empty() ? "" : stage.steps.back().call_site}};
-  json["steps"] = array_of(stage.steps, [](const wire::StageStepT& step) -> Json {
-    return {{"name", step.name}, {"call_site", step.call_site}, {"cached", step.cached}};
-  });
-  json["steps_omitted"] = stage.steps_omitted;
-  json["functions"] = array_of(stage.step_reports, function_json);
-  json["parents"] = stage.parents;
-  json["tasks"] = stage.tasks;
-  json["done"] = stage.done;
-  json["failed_attempts"] = stage.failed;
-  json["started_us"] = time_json(stage.started_us);
-  json["ended_us"] = time_json(over ? std::max(stage.started_us, stage.ended_us) : 0);
-  json["resubmissions"] = stage.resubmissions;
-  json["attempts"] = array_of(stage.attempts, [](const wire::StageAttemptT& set) -> Json {
-    return {{"submitted_us", set.submitted_us}, {"tasks", set.tasks}, {"reason", set.reason}};
-  });
-  json["splits"] = array_of(stage.splits, [](const wire::SkewedPartition& split) -> Json {
-    return {{"partition", split.partition()}, {"bytes", split.bytes()}, {"pieces", split.pieces()}};
-  });
-  json["split_given_up"] = stage.split_given_up;
-  for (const Measure& measure : measures)
-    json["metrics"][measure.name] = quantiles_json(stage, measure);
-  return json;
-}
-
-Json stage_detail_json(const wire::StageRecordT& stage) {
-  Json json = stage_json(stage);
-  json["ended_attempts"] = stage.ended;
-  json["sample"] = array_of(stage.sample, task_json);
-  json["slowest"] = array_of(stage.slowest, task_json);
-  json["errors"] = array_of(stage.errors, [](const wire::TaskErrorT& failure) {
-    Json task = task_json(failure.task);
-    task["error"] = failure.error;
-    return task;
-  });
-  json["executors"] = array_of(stage.shares, [](const wire::ExecutorShare& share) -> Json {
-    return {{"id", to_hex(share.executor())},
-            {"tasks", share.tasks()},
-            {"busy_us", share.busy_us()},
-            {"first_us", share.first_us()},
-            {"last_us", share.last_us()}};
-  });
-  return json;
 }
 
 // Jobs and applications.
@@ -141,11 +31,13 @@ Json job_json(const JobHistory& job) {
   std::uint64_t tasks = 0;
   std::uint64_t done = 0;
   std::uint64_t resubmissions = 0;
+  std::uint64_t lost_tasks = 0;
   for (const auto& [id, stage] : job.stages) {
     if (stage->state == wire::StageState::skipped) continue;
     tasks += stage->tasks;
     done += stage->done;
     resubmissions += stage->resubmissions;
+    lost_tasks += stage->lost_tasks;
   }
   return {{"id", job_id(record)},
           {"app", to_hex(record.app)},
@@ -156,29 +48,72 @@ Json job_json(const JobHistory& job) {
           {"call_site", record.call_site},
           {"description", record.description},
           {"group", record.group},
-          {"state", wire::EnumNameJobOutcome(record.outcome)},
+          {"state", wire::EnumNameJobOutcome(job.state())},
           {"submitted_us", record.submitted_us},
           {"ended_us", time_json(record.ended_us)},
           {"tasks", tasks},
           {"done", done},
           {"resubmissions", resubmissions},
+          {"lost_tasks", lost_tasks},
           {"notice", job.notice},
+          {"cause", cause_of(record.error).substr(0, max_cause_bytes)},
           {"error", record.error}};
 }
 
-Json job_detail_json(const JobHistory& job) {
+/// What the attempt that failed the job had printed.
+std::string printed_before_failing(const JobHistory& job) {
+  for (const auto& [id, stage] : job.stages) {
+    if (stage->state != wire::StageState::failed) continue;
+    for (auto failure = stage->errors.rbegin(); failure != stage->errors.rend(); ++failure) {
+      const std::string mention = fmt::format(" on partition {}: ", failure->task.partition());
+      if (job.record.error.find(mention) != std::string::npos) return failure->printed;
+    }
+  }
+  return {};
+}
+
+Json job_detail_json(const History& history, const JobHistory& job, std::uint64_t now_us) {
   Json json = job_json(job);
-  json["stages"] =
-      array_of(job.stages, [](const auto& entry) { return stage_json(*entry.second); });
+  json["printed"] = printed_before_failing(job);
+  json["stages"] = array_of(job.stages, [&](const auto& entry) {
+    return stage_json({history, job, *entry.second, now_us});
+  });
   json["stages_omitted"] = job.record.stages_omitted;
   return json;
+}
+
+/// Gives the stacks that have come, and asks for new ones.
+Json stacks_json(Planner& planner, const History& history, const JobHistory& job) {
+  const std::uint64_t now_us = planner.wall_clock_us();
+  std::vector<const RunningTask*> tasks;
+  for (const auto& [id, stage] : job.stages) {
+    if (stage->state != wire::StageState::running) continue;
+    std::ranges::copy(history.live().of_stage({job.record.app, id}), std::back_inserter(tasks));
+  }
+  const auto is = [](Activity activity, const RunningTask* task) {
+    return static_cast<Activity>(task->progress.activity) == activity;
+  };
+  std::erase_if(tasks, [&](const RunningTask* task) { return is(Activity::starting, task); });
+  // Those at a barrier only wait for the others.
+  std::ranges::stable_sort(tasks, std::greater{}, [&](const RunningTask* task) {
+    return std::pair{!is(Activity::at_barrier, task), task->sample(now_us).metrics().duration_us()};
+  });
+  tasks.resize(std::min(tasks.size(), max_stacks));
+  bool pending = false;
+  for (const RunningTask* task : tasks) {
+    pending |= task->stack_taken_us == 0 || now_us - task->stack_taken_us > max_stack_age_us;
+    planner.ask_for_stack(task->executor, task->progress.task);
+  }
+  return {{"pending", pending}, {"stacks", array_of(tasks, [&](const RunningTask* task) {
+                                   return stack_json(*task, now_us);
+                                 })}};
 }
 
 Json jobs_json(const History& history) {
   std::vector<const JobHistory*> jobs;
   for (const auto& [key, job] : history.jobs()) jobs.push_back(&job);
   const auto rank = [](const JobHistory* job) {
-    return std::tuple{job->record.outcome == JobOutcome::running, job->record.submitted_us,
+    return std::tuple{job->state() == JobOutcome::running, job->record.submitted_us,
                       job->record.number};
   };
   std::sort(jobs.begin(), jobs.end(), [&](auto* a, auto* b) { return rank(a) > rank(b); });
@@ -265,6 +200,7 @@ Json executors_json(const Planner& planner, const History& history) {
                             {"id", id},
                             {"name", entry.node.name},
                             {"call_site", entry.node.call_site},
+                            {"dataset", entry.node.dataset_name},
                             {"partitions", entry.node.partitions},
                             {"stored", entry.stored},
                             {"bytes", entry.stored_bytes}});
@@ -291,10 +227,21 @@ const AppHistory& app_called(const History& history, std::string_view text) {
   }
   if (by_name != nullptr) return *by_name;
   if (ids == 1) return *by_id;
-  throw Error(fmt::format(ids == 0
-                              ? fmt::runtime("no recent application is called {:?}")
-                              : fmt::runtime("the ids of several applications start with {:?}"),
-                          text));
+  throw Error(fmt::format(
+      ids == 0 ? fmt::runtime(
+                     "no recent application is called {:?}. It may have aged out of the history")
+               : fmt::runtime("the ids of several applications start with {:?}"),
+      text));
+}
+
+/// Whether an application that is still listed has had a job of that number.
+bool has_had_job(const History& history, std::string_view app, std::string_view number) {
+  std::uint64_t value = 0;
+  const auto [end, error] = std::from_chars(number.begin(), number.end(), value);
+  if (error != std::errc{} || end != number.end()) return false;
+  return std::ranges::any_of(history.apps(), [&](const auto& entry) {
+    return to_hex(entry.first).starts_with(app) && value < entry.second.record.jobs;
+  });
 }
 
 /// The job named "APP-NUMBER", where APP may be shortened, or the running job with that number.
@@ -316,10 +263,16 @@ const JobHistory& job_called(const History& history, std::string_view text) {
     found = &job;
   }
   if (found != nullptr) return *found;
-  throw Error(fmt::format("no {} job is called {:?}", bare ? "running" : "recent", text));
+  if (bare) throw Error(fmt::format("no running job is called {:?}", text));
+  throw Error(fmt::format(
+      "{} the history, which keeps the last {} jobs that have ended (the planner's --history-jobs)",
+      has_had_job(history, app, number)
+          ? fmt::format("job {} has aged out of", text)
+          : fmt::format("no recent job is called {:?}. It may have aged out of", text),
+      history.max_ended_jobs()));
 }
 
-Json answer_at(const Planner& planner, const History& history, std::string_view path) {
+Json answer_at(Planner& planner, const History& history, std::string_view path) {
   std::string_view rest = path;
   const auto strip = [&](std::string_view prefix) {
     const bool match = rest.starts_with(prefix);
@@ -334,9 +287,12 @@ Json answer_at(const Planner& planner, const History& history, std::string_view 
     const std::string_view name = rest.substr(0, rest.find('/'));
     const JobHistory& job = job_called(history, name);
     strip(name);
-    if (rest.empty()) return job_detail_json(job);
+    const std::uint64_t now_us = planner.wall_clock_us();
+    if (rest.empty()) return job_detail_json(history, job, now_us);
+    if (rest == "/stacks") return stacks_json(planner, history, job);
     for (const auto& [id, stage] : job.stages) {
-      if (rest == fmt::format("/stages/{}", id)) return stage_detail_json(*stage);
+      if (rest == fmt::format("/stages/{}", id))
+        return stage_detail_json({history, job, *stage, now_us});
     }
   }
   throw Error(fmt::format("there is nothing at {:?}", path));
@@ -351,6 +307,16 @@ std::string serialize(const Planner& planner, Json json) {
 
 std::string query(Planner& planner, std::string_view path, Time now) {
   return serialize(planner, answer_at(planner, planner.history(now), path));
+}
+
+std::string planners(const Planner& planner, const wire::StatusReplyT& status) {
+  Json replicas = Json::array();
+  for (const wire::ServiceInfoT& service : status.services) {
+    if (service.role != "planner" || service.http_address.empty()) continue;
+    replicas.push_back(
+        Json{{"host", service.host}, {"http", service.http_address}, {"leader", service.leader}});
+  }
+  return serialize(planner, Json{{"planners", std::move(replicas)}});
 }
 
 std::string cancel(Planner& planner, std::string_view job, Time now) {

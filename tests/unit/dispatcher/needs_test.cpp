@@ -32,6 +32,31 @@ TEST_F(Needs, ALimitOnCoresCoversAllStagesOfTheApplicationAndItsShortTasks) {
   EXPECT_THAT(nodes_on(1), ElementsAre(1, 1, 3, 3));
 }
 
+TEST_F(Needs, ThePlannerHearsWhyEachStageWaits) {
+  using enum wire::WaitCause;
+  const auto causes = [&] {
+    wait(1s);
+    report(1, wire::TasksInProgressT{});
+    std::map<NodeId, wire::WaitCause> found;
+    for (const auto& waits : all<wire::StagesWaitingT>(to_planner)) {
+      found.clear();
+      for (const wire::StageWaitT& one : waits.stages) found[one.stage.node] = one.cause;
+    }
+    return found;
+  };
+  join_with_gpus(1, 3, {"a"});
+  submit({.tasks = 2, .policy = gpus(1)});
+  submit({.node = 2, .tasks = 2, .app = 2, .policy = {.max_cores = 1}});
+  submit({.node = 3, .tasks = 2, .app = 3});
+  submit({.node = 4, .app = 3});
+  submit({.node = 5, .tasks = 2, .app = 4, .policy = {.barrier = true}});
+  submit({.node = 6, .app = 5, .policy = gpus(1)});
+  const std::map<NodeId, wire::WaitCause> expected{{1, pool_share}, {2, core_limit},
+                                                   {3, pool_share}, {4, earlier_stages},
+                                                   {5, gang},       {6, resources}};
+  EXPECT_EQ(causes(), expected);
+}
+
 TEST_F(Needs, ALimitThatTheClusterCannotPassLeavesTheQueuesDeep) {
   join(1, 2);
   submit({.tasks = 5000, .policy = {.max_cores = 2}});

@@ -9,6 +9,7 @@
 #include "relight/engine/combiner.hpp"
 #include "relight/engine/grouper.hpp"
 #include "relight/engine/joiner.hpp"
+#include "relight/engine/key_sampler.hpp"
 #include "relight/engine/order.hpp"
 
 namespace relight::engine {
@@ -375,6 +376,23 @@ TEST(ShuffleWriter, KeepsEachSegmentsOrderAsTheyFillUp) {
 }
 
 // With any work for each segment, this would take an hour.
+TEST(KeySampler, FindsHotKeysThatComeInACycleOrAllAtTheEnd) {
+  constexpr int count = 200'000;
+  BareTask task(MiB);
+  KeySampler sampler;
+  for (int i = 0; i < count; ++i) {
+    const std::string key = i >= count / 2 ? "late" : i % 2 == 0 ? "even" : std::to_string(i);
+    const Entry entry{key, {}};
+    i % 3 == 0 ? sampler.add(key, true) : sampler.add({&entry, 1});
+  }
+  sampler.report(task, [](std::string_view key) { return std::string{key}; });
+  EXPECT_EQ(task.shuffled_records, count);
+  ASSERT_EQ(task.hot_keys.size(), 2);
+  EXPECT_EQ(task.hot_keys[0].text + task.hot_keys[1].text, "lateeven");
+  EXPECT_NEAR(task.hot_keys[0].records, 0.5 * count, 0.07 * count);
+  EXPECT_NEAR(task.hot_keys[1].records, 0.25 * count, 0.07 * count);
+}
+
 TEST(ShuffleWriter, DoesNothingForEmptySegments) {
   const BareTask task(MiB);
   Segments written;

@@ -243,7 +243,10 @@ void PlannerTest::report(ExecutorId executor) {
 }
 
 void PlannerTest::take_over() {
-  Takeover takeover{.epoch = ++epoch_, .incarnation = mix(epoch_), .now = now, .wall_clock_us = 1};
+  Takeover takeover{.epoch = ++epoch_,
+                    .incarnation = mix(epoch_),
+                    .now = now,
+                    .wall_clock_us = 1 + to_micros(now - Time{})};
   for (const auto& [key, hash] : redis) {
     for (const auto& [field, value] : hash) takeover.records.push_back({key, field, value});
   }

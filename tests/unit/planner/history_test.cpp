@@ -2,6 +2,7 @@
 
 #include "harness.hpp"
 #include "web/api.hpp"
+#include "web/findings.hpp"
 
 namespace relight::planner {
 
@@ -17,6 +18,31 @@ class Views : public PlannerTest {
     const json shown = job(number);
     for (const json& stage : shown["stages"]) states.push_back(stage["state"]);
     return states;
+  }
+
+  json last_stage(NodeId id) { return get("/api/jobs/0000-0/stages/" + std::to_string(id)); }
+
+  /// Executor 1 says that it has run the stage's partition 0 for a second, as task 7.
+  void report_running(NodeId id) {
+    hear(wire::TasksInProgressT{
+        .executor = 1,
+        .tasks = {{.stage = {the_app, id}, .task = 7, .metrics = {1, 1'000'000, 0, 0, 0, 0}}}});
+  }
+
+  /// The kinds of findings for a new stage whose tasks have had these milliseconds and KiB.
+  std::vector<std::string> verdict(const std::vector<std::pair<unsigned, unsigned>>& tasks) {
+    const NodeId id = submit(source(tasks.size()));
+    wire::TasksEndedT report{.executor = 1, .stage = {the_app, id}};
+    for (const auto& [millis, size] : tasks) {
+      report.outcomes.push_back({.partition = static_cast<Partition>(report.outcomes.size()),
+                                 .metrics = {1, millis * 1000UL, 0, size * KiB, 0, 0}});
+    }
+    hear(report);
+    const json shown = get("/api/jobs/" + get("/api/jobs")["jobs"][0].value("id", ""));
+    end(id, wire::JobState::cancelled);
+    std::vector<std::string> kinds;
+    for (const json& finding : shown["stages"][0]["findings"]) kinds.push_back(finding["kind"]);
+    return kinds;
   }
 
   void run_job(NodeId dataset) {
@@ -70,6 +96,91 @@ TEST_F(Views, AJobThatEndedDuringAFailoverHasAnUnknownOutcome) {
   connect_driver();
   EXPECT_EQ(job(0)["state"], "unknown");
   EXPECT_EQ(job(1)["state"], "running");
+}
+
+TEST_F(Views, AJobWhoseDriverIsGoneWasInterruptedWhenItsPlannerStopped) {
+  submit(source(1));
+  wait(1min);
+  const double stopped_us = job(0)["now_us"];
+  // The second planner stops too, before it has given up on the driver.
+  for (const Duration life : {Duration{1s}, Duration{1min}}) {
+    now += 1h;
+    take_over();
+    wait(life);
+    EXPECT_EQ(job(0)["state"], "interrupted");
+    EXPECT_NEAR(job(0).value("ended_us", 0.0), stopped_us, 1.5e6);
+    EXPECT_THAT(stage_states(0), ElementsAre("stopped"));
+  }
+  connect_dispatcher();
+  connect_driver();
+  EXPECT_EQ(job(0)["state"], "running");
+  EXPECT_TRUE(job(0)["ended_us"].is_null());
+}
+
+TEST_F(Views, ARunningTaskIsShownWithItsStackUntilItsJobIsCancelled) {
+  const NodeId id = submit(source(1));
+  wait(5s);
+  report_running(id);
+  for (int asked = 0; asked < 3; ++asked) EXPECT_EQ(get("/api/jobs/0/stacks")["pending"], true);
+  flush();
+  EXPECT_EQ(orders<wire::TakeStackT>().size(), 1);
+  hear(wire::StackTakenT{.executor = 1, .task = 7, .frames = {{.place = "a.py:3"}}});
+  report_running(id);
+  const json stacks = get("/api/jobs/0/stacks");
+  EXPECT_EQ(stacks["pending"], false);
+  EXPECT_EQ(stacks["stacks"][0]["frames"][0]["place"], "a.py:3");
+
+  wait(400ms);
+  EXPECT_EQ(last_stage(id)["running"][0]["duration_us"], 1'400'000);
+  end(id, wire::JobState::cancelled);
+  const json stage = last_stage(id);
+  EXPECT_EQ(stage.value("ended_us", 0) - stage.value("started_us", 0), 5'400'000);
+  EXPECT_EQ(stage["killed"][0]["duration_us"], 1'400'000);
+  EXPECT_EQ(stage["running_tasks"], 0);
+  EXPECT_NEAR(stage.value("slot_wait_us", 0.0), 4e6, 0.5e6);
+}
+
+TEST_F(Views, TheTasksOfAStageThatAnotherJobNeedsAreNotShownAsKilled) {
+  const NodeId maps = shuffle(source(1), 1);
+  const NodeId first = submit(maps);
+  submit(maps);
+  report_running(maps);
+  end(first, wire::JobState::cancelled);
+  EXPECT_THAT(last_stage(maps)["killed"], IsEmpty());
+  EXPECT_EQ(job(1)["stages"][0]["running_tasks"], 1);
+}
+
+TEST_F(Views, SkewIsToldFromAStraggler) {
+  EXPECT_THAT(verdict({{10, 200}, {900, 600}}), ElementsAre("skew"));
+  EXPECT_THAT(verdict({{1, 0}, {1, 0}, {20, 900}}), ElementsAre("skew"));
+  EXPECT_THAT(verdict({{10, 9000}, {10, 9000}, {900, 9000}}), ElementsAre("straggler"));
+  // A few even keys leave most partitions empty.
+  EXPECT_THAT(verdict({{1, 0}, {1, 0}, {1, 0}, {900, 9000}, {900, 9000}}), IsEmpty());
+  EXPECT_THAT(verdict({{9, 100}, {9, 100}, {900, 100}, {50, 900}}),
+              ElementsAre("skew", "straggler"));
+  EXPECT_THAT(verdict({{1, 1}, {1, 1}, {90, 50}}), IsEmpty());
+  EXPECT_THAT(verdict({{9000, 9000}}), IsEmpty());
+}
+
+TEST(Cause, IsTheTypeAndFirstLineOfTheLastException) {
+  const std::string job = "job 0 failed: stage 3 (map at a.py:1) failed 4 times on partition 2: ";
+  const std::string frames = "Traceback (most recent call last):\n  File \"a.py\"\n    f()\n";
+  const std::pair<std::string, const char*> cases[] = {
+      {job + "no such customer: 17\n    at main", "no such customer: 17"},
+      {job + frames + "ValueError: one\ntwo", "ValueError: one"},
+      {job + frames + "ValueError: \n\none\ntwo", "ValueError: one"},
+      {job + frames + "OSError: it said\n" + frames + "KeyError: 1", "OSError: it said"},
+      {job + frames +
+           "KeyError: 1\n\nDuring handling of the above exception, another exception "
+           "occurred:\n\n" +
+           frames + "ValueError: one\ntwo",
+       "ValueError: one"},
+      {job + "  + Exception Group Traceback (most recent call last):\n  |   File \"a.py\"\n"
+             "  | ExceptionGroup: both (2 sub-exceptions)\n  +-+---- 1 ----",
+       "ExceptionGroup: both (2 sub-exceptions)"},
+      {"job 3 was cancelled: its driver is gone", "its driver is gone"},
+      {"", ""}};
+  for (const auto& [error, cause] : cases) EXPECT_EQ(web::cause_of(error), cause);
 }
 
 TEST_F(Views, TheHistoryIsBoundedAndQuickJobsDoNotPushOutAFailure) {

@@ -114,12 +114,14 @@ class BaseRDD(Generic[T_co]):
         )
         node.barrier = any(one._barrier for one in fused)
         node.profiles = [one._profile for one in fused if one._profile]
+        node.fused_steps = [(*one._site, one._shown_name()) for one in reversed(fused)]
         return node
 
     def _node(self) -> Node:
         """The node that holds this RDD's records. Making it pickles the steps, once."""
         if self._own_node is None:
             self._own_node = self._end_pipeline(NodeKind.data, self._site)
+            self._own_node.name = self._shown_name()
         return self._own_node
 
     def _result(self) -> Node:
@@ -162,8 +164,16 @@ class BaseRDD(Generic[T_co]):
         return self._name
 
     def setName(self, name: str) -> Self:
+        """Names it in its repr, and on the web page."""
         self._name = name
+        if node := self._own_node:
+            node.name = self._shown_name()
+            if node.handle:
+                self.ctx._jobs.session.set_name(node.handle, node.name)
         return self
+
+    def _shown_name(self) -> bytes:
+        return str(self._name).encode(errors="replace") if self._name else b""
 
     def getNumPartitions(self) -> int:
         return self._partitions

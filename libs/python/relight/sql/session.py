@@ -123,6 +123,9 @@ class SparkSession(RefusesTheRest):
     def stop(self) -> None:
         self.sparkContext.stop()
 
+    def _repr_html_(self) -> str:
+        return self.sparkContext._repr_html_()
+
     def __enter__(self) -> Self:
         return self
 

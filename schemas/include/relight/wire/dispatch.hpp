@@ -7,11 +7,12 @@
 
 namespace relight::wire {
 
-using ToDispatcher = std::variant<PlannerHelloT, StartAppT, EndAppT, SubmitTaskSetT, StopStageT,
-                                  DropNodesT, DropBlocksT, CopyBlocksT, DrainedT, PinNodeT>;
+using ToDispatcher =
+    std::variant<PlannerHelloT, StartAppT, EndAppT, SubmitTaskSetT, StopStageT, DropNodesT,
+                 DropBlocksT, CopyBlocksT, DrainedT, PinNodeT, TakeStackT>;
 using FromDispatcher =
     std::variant<RosterT, ExecutorJoinedT, ExecutorLostT, DrainingT, ExecutorIdleT, InventoryT,
                  TasksEndedT, TaskSetEndedT, BlocksCopiedT, BlocksGoneT, ExecutorLoadT, TaskOutputT,
-                 NodePinnedT>;
+                 NodePinnedT, TasksInProgressT, StackTakenT, StagesWaitingT>;
 
 }  // namespace relight::wire

@@ -7,12 +7,12 @@
 
 namespace relight::wire {
 
-using FromExecutor =
-    std::variant<ExecutorHelloT, InventoryT, TasksEndedT, BlocksCopiedT, BlocksGoneT, ExecutorLoadT,
-                 DrainingT, TaskOutputT, NodePinnedT, BarrierReachedT>;
+using FromExecutor = std::variant<ExecutorHelloT, InventoryT, TasksEndedT, BlocksCopiedT,
+                                  BlocksGoneT, ExecutorLoadT, DrainingT, TaskOutputT, NodePinnedT,
+                                  BarrierReachedT, TasksInProgressT, StackTakenT>;
 using ToExecutor = std::variant<TakeInventoryT, StartAppT, EndAppT, LaunchTasksT, RecallTasksT,
                                 ForgetSetsT, StopStageT, DropNodesT, DropBlocksT, CopyBlocksT,
-                                DrainedT, PeerChangedT, PinNodeT, BarrierPassedT>;
+                                DrainedT, PeerChangedT, PinNodeT, BarrierPassedT, TakeStackT>;
 
 /// Puts a frame's payload, if it has one, where it belongs: in LaunchTasks.plan.
 inline void attach_plan(std::vector<ToExecutor>& frame, std::string_view payload) {

@@ -40,8 +40,15 @@ struct Payload {
            step.fallback.size();
   }
   std::size_t operator()(const OutcomeT& outcome) const {
-    return outcome.error.size() + sum(outcome.blocks, outcome.result, outcome.step_reports);
+    return sum(outcome.error, outcome.printed, outcome.blocks, outcome.result, outcome.step_reports,
+               outcome.hot_keys);
   }
+  std::size_t operator()(const HotKeyT& key) const { return key.text.size(); }
+  std::size_t operator()(const TasksInProgressT& progress) const { return sum(progress.tasks); }
+  std::size_t operator()(const StackFrameT& frame) const {
+    return sum(frame.function, frame.place);
+  }
+  std::size_t operator()(const StackTakenT& stack) const { return sum(stack.frames); }
   std::size_t operator()(const TasksEndedT& ended) const { return sum(ended.outcomes); }
   std::size_t operator()(const InventoryT& part) const { return sum(part.blocks, part.results); }
   std::size_t operator()(const BlocksCopiedT& copied) const { return sum(copied.blocks); }

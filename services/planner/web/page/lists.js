@@ -1,5 +1,6 @@
 // The views of jobs, applications and executors.
 
+import { filteredTable } from './filters.js';
 import {
   badge, bar, bytes, card, clock, count, elapsed, facts, html, link, muted, progress, segment,
   shortId, shorten, site, states, table,
@@ -7,49 +8,62 @@ import {
 
 export const jobTitle = (job) => job.description || job.name;
 
-export const appLink = (job) => link(`/apps/${job.app}`, job.app_name || shortId(job.app));
+export const appLink = (job) => link(`/apps/${job.app}`, shorten(job.app_name, 80) || shortId(job.app));
 
-/** The line of an error that names its cause: the last of a Python traceback, or else the first. */
-function cause(error) {
-  const lines = error.trimEnd().split('\n');
-  if (lines[0].endsWith('(most recent call last):')) return lines.at(-1);
-  return lines[0].replace(/^job \d+ failed: (stage .*? on partition \d+: )?/, '');
-}
+export const jobId = (job) => `${shortId(job.app)}-${job.number}`;
 
 function jobSummary(job) {
-  const problem = job.state === 'failed' ? cause(job.error) : job.notice;
+  const problem = job.state === 'failed' ? job.cause : job.notice;
   return [
-    link(`/jobs/${job.id}`, shorten(jobTitle(job), 120) || `job ${job.number}`),
+    link(`/jobs/${job.id}`, shorten(jobTitle(job), 200) || `job ${job.number}`),
     html('small', {}, job.description && `${job.name} at `, site(job.call_site)),
-    problem &&
-      html('small', { class: job.state === 'failed' ? 'failed' : 'warning' }, shorten(problem, 240)),
+    problem && html('small', { class: job.state === 'failed' ? 'failed' : 'warning' }, problem),
   ];
 }
 
-const jobTable = (jobs, now) => table(jobs, [
-  ['Job', (job) => html('code', {}, `${shortId(job.app)}-${job.number}`)],
-  ['Action', jobSummary, 'wide'],
-  ['Application', appLink],
-  ['User', (job) => job.user],
-  ['State', states],
-  ['Tasks', progress],
-  ['Submitted', (job) => clock(job.submitted_us), 'number'],
-  ['Took', (job) => elapsed(job.submitted_us, job.ended_us, now), 'number'],
-], 'No job has run lately.');
+const byState = ['State', (work) => work.state];
+const byUser = ['User', (work) => work.user];
 
-export const jobsView = ({ jobs, now_us: now }) => [html('h1', {}, 'Jobs'), jobTable(jobs, now)];
+const jobTable = (jobs, now, filters) => filteredTable(jobs, {
+  columns: [
+    ['Job', (job) => html('code', {}, jobId(job)), '', jobId],
+    ['Action', jobSummary, 'wide', jobTitle],
+    ['Application', appLink, 'name', (job) => job.app_name],
+    ['User', (job) => job.user, 'user', (job) => job.user],
+    ['State', states, 'badges', (job) => job.state],
+    ['Tasks', progress, '', (job) => job.tasks],
+    ['Submitted', (job) => clock(job.submitted_us), 'number date', (job) => job.submitted_us],
+    ['Took', (job) => elapsed(job.submitted_us, job.ended_us, now), 'number',
+      (job) => (job.ended_us ?? now) - job.submitted_us],
+  ],
+  filters,
+  texts: (job) =>
+    [job.id, jobId(job), job.name, job.call_site, job.description, job.group, job.app_name, job.user, job.cause],
+  ifEmpty: 'No job has run lately.',
+});
+
+export const jobsView = ({ jobs, now_us: now }) => [
+  html('h1', {}, 'Jobs'),
+  jobTable(jobs, now, { state: byState, app: ['Application', (job) => job.app_name], user: byUser }),
+];
 
 export const appsView = ({ apps, now_us: now }) => [
   html('h1', {}, 'Applications'),
-  table(apps, [
-    ['Id', (app) => html('code', {}, shortId(app.id))],
-    ['Name', (app) => link(`/apps/${app.id}`, app.name || shortId(app.id)), 'wide'],
-    ['User', (app) => app.user],
-    ['State', (app) => badge(app.state)],
-    ['Jobs', (app) => count(app.jobs), 'number'],
-    ['Started', (app) => clock(app.started_us), 'number'],
-    ['Ran for', (app) => elapsed(app.started_us, app.ended_us, now), 'number'],
-  ], 'No application has run lately.'),
+  filteredTable(apps, {
+    columns: [
+      ['Id', (app) => html('code', {}, shortId(app.id))],
+      ['Name', (app) => link(`/apps/${app.id}`, app.name || shortId(app.id)), 'wide', (app) => app.name],
+      ['User', (app) => app.user, 'user', (app) => app.user],
+      ['State', (app) => badge(app.state), '', (app) => app.state],
+      ['Jobs', (app) => count(app.jobs), 'number', (app) => app.jobs],
+      ['Started', (app) => clock(app.started_us), 'number date', (app) => app.started_us],
+      ['Ran for', (app) => elapsed(app.started_us, app.ended_us, now), 'number',
+        (app) => (app.ended_us ?? now) - app.started_us],
+    ],
+    filters: { state: byState, user: byUser },
+    texts: (app) => [app.id, app.name, app.user],
+    ifEmpty: 'No application has run lately.',
+  }),
 ];
 
 const outputRow = (output) => [
@@ -69,7 +83,7 @@ export const appView = (app, { jobs, now_us: now }) => [
     'Ran for': elapsed(app.started_us, app.ended_us, now),
     Jobs: count(app.jobs),
   }),
-  segment('Recent jobs', jobTable(jobs.filter((job) => job.app === app.id), now)),
+  segment('Recent jobs', jobTable(jobs.filter((job) => job.app === app.id), now, { state: byState })),
   segment('What its tasks printed',
     app.output_omitted && muted('Earlier output is no longer kept.'),
     card(app.output.length > 0
@@ -89,7 +103,7 @@ export const executorsView = ({ executors, cached }) => [
   html('h1', {}, 'Executors'),
   table(executors, [
     ['Executor', (executor) => html('code', {}, shortId(executor.id))],
-    ['Host', (executor) => [executor.host, html('small', {}, `pid ${executor.pid}`)]],
+    ['Host', (executor) => [executor.host, html('small', {}, `pid ${executor.pid}`)], 'name'],
     ['State', (executor) => badge(executor.state)],
     ['Slots', (executor) => [count(executor.slots), offers(executor)], 'number'],
     ['Memory', (executor) => usage(executor.memory_bytes, executor.memory_budget)],
@@ -98,8 +112,9 @@ export const executorsView = ({ executors, cached }) => [
     ['Blocks', (executor) => count(executor.blocks), 'number'],
   ], 'The cluster has no executor, so jobs wait.'),
   segment('Cached datasets', table(cached, [
-    ['Dataset', (data) => [data.name, html('small', {}, site(data.call_site))], 'wide'],
-    ['Application', appLink],
+    ['Dataset', (data) => [data.dataset || data.name,
+      html('small', {}, data.dataset && `${data.name} at `, site(data.call_site))], 'wide'],
+    ['Application', appLink, 'name'],
     ['Partitions', (data) => progress({ done: data.stored, tasks: data.partitions, state: 'active' })],
     ['Size', (data) => bytes(data.bytes), 'number'],
   ], 'Nothing is cached.')),

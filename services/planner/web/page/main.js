@@ -2,61 +2,83 @@
 
 import { appView, appsView, executorsView, jobsView } from './lists.js';
 import { jobView } from './job.js';
-import { html, note } from './parts.js';
+import { clock, html, link, muted, note } from './parts.js';
+import { patchChildren } from './patch.js';
+import { fragmentWith, leaveEntry, place, replaceFragment, settleInEntry } from './place.js';
+import {
+  Leaderless, Locked, Missing, Unreachable, forgetToken, get, keepToken, learnOfReplicas,
+  otherReplicas, token,
+} from './planner.js';
 import { stageView } from './stage.js';
 
 const refreshMs = 1000;
 const main = document.querySelector('main');
 const status = document.querySelector('#status');
+const forget = document.querySelector('#forget');
 
-/** Each route is a pattern for the fragment, the API paths to fetch for it, and its view. */
+/** Executors take stacks only while someone asks for them. */
+async function jobWithStacks(id) {
+  const job = await get(`/jobs/${id}`);
+  const running = job.stages.some((stage) => stage.running_tasks > 0);
+  return { ...job, stacks: running ? (await get(`/jobs/${id}/stacks`)).stacks : [] };
+}
+
+/** Each route is a pattern for the path, what to fetch for it, and its view. */
 const routes = [
-  [/^\/jobs\/([^/]+)\/stages\/\d+$/, (path, job) => [`/jobs/${job}`, path], stageView],
-  [/^\/jobs\/[^/]+$/, (path) => [path], jobView],
-  [/^\/apps\/([^/]+)$/, (path, app) => [`/logs/${app}`, '/jobs'], appView],
-  [/^\/apps$/, () => ['/apps'], appsView],
-  [/^\/executors$/, () => ['/executors'], executorsView],
-  [/^/, () => ['/jobs'], jobsView],
+  [/^\/jobs\/([^/]+)\/stages\/\d+$/, (path, job) => [jobWithStacks(job), get(path)], stageView],
+  [/^\/jobs\/([^/]+)$/, (path, job) => [jobWithStacks(job)], jobView],
+  [/^\/apps\/([^/]+)$/, (path, app) => [get(`/logs/${app}`), get('/jobs')], appView],
+  [/^\/apps$/, () => [get('/apps')], appsView],
+  [/^\/executors$/, () => [get('/executors')], executorsView],
+  [/^/, () => [get('/jobs')], jobsView],
 ];
 
-/** The planner has answered, but has nothing to show. */
-class Refusal extends Error {}
+const lockedView = () => [
+  html('h1', {}, 'This page needs the token'),
+  token() && note('warning', 'The token that this browser has is not that of this cluster.'),
+  muted('Run ', html('code', {}, 'relight ui'), ', and paste its link here. This browser then keeps ' +
+    'the token, and opens any link to this page.'),
+  html('form', { class: 'controls' },
+    html('input', { name: 'token', type: 'password', autocomplete: 'off', 'aria-label': 'Link or token' }),
+    html('button', {}, 'Open')),
+];
 
-async function get(path) {
-  const headers = { Authorization: `Bearer ${sessionStorage.getItem('token')}` };
-  const response = await fetch(`api${path}`, { headers, signal: AbortSignal.timeout(10000) });
-  if (response.ok) return response.json();
-  throw new (response.status < 500 ? Refusal : Error)(await response.text());
+const missingView = (reason) => [
+  html('h1', {}, 'Nothing to show'),
+  note('warning', reason[0].toUpperCase() + reason.slice(1)),
+  html('p', {}, link('/jobs', 'See the recent jobs')),
+];
+
+let answeredAt = null;
+
+function outage(error) {
+  const since = answeredAt ? ` What you see is from ${clock(answeredAt * 1e3)}.` : '';
+  if (error instanceof Leaderless) return `No planner leads just now; one should take over soon.${since}`;
+  // The token goes to another address only if the reader chooses so.
+  const others = otherReplicas().map((address) => [' ',
+    html('a', { href: `http://${address}/${fragmentWith({ token: token() })}` },
+      `Go on at the planner on ${address}.`)]);
+  return [`The planner at ${location.host} does not answer.${since}`,
+    others.length > 0 ? others : ' No standby is known; this page keeps trying.'];
 }
 
-/** Changes only what differs, so that scrolling, selection and focus survive a refresh. */
-function patchChildren(old, fresh) {
-  fresh.forEach((node, index) => {
-    const present = old.childNodes[index];
-    if (!present) {
-      old.append(node);
-    } else if (present.nodeName !== node.nodeName || node.nodeType === Node.TEXT_NODE) {
-      if (!present.isEqualNode(node)) present.replaceWith(node);
-    } else if (!present.isEqualNode(node)) {
-      for (const name of present.getAttributeNames()) {
-        if (!node.hasAttribute(name)) present.removeAttribute(name);
-      }
-      for (const { name, value } of node.attributes) present.setAttribute(name, value);
-      patchChildren(present, [...node.childNodes]);
-    }
-  });
-  while (old.childNodes.length > fresh.length) old.lastChild.remove();
-}
+const fill = (element, content) => patchChildren(element, [...html('div', {}, content).childNodes]);
 
-function show(content) {
+/** Builds the view from the data that was last fetched. */
+let build = null;
+
+function draw() {
+  if (!build) return;
   const focused = main.contains(document.activeElement) && document.activeElement;
-  const target = focused && focused.getAttribute('href');
-  patchChildren(main, [...html('div', {}, content).childNodes]);
+  const target = focused && !focused.matches('.stays') && focused.getAttribute('href');
+  fill(main, build());
   document.title = `${main.querySelector('h1').firstChild.textContent} · Relight`;
+  forget.hidden = !token();
   // Rows move down as jobs arrive; the focus stays with its link.
   if (target && document.activeElement.getAttribute('href') !== target) {
     main.querySelector(`a[href="${CSS.escape(target)}"]`)?.focus({ preventScroll: true });
   }
+  settleInEntry();
 }
 
 let timer;
@@ -65,39 +87,67 @@ let latest = 0;
 async function refresh() {
   clearTimeout(timer);
   const turn = ++latest;
-  const path = location.hash.slice(1);
+  const { path } = place();
   const [pattern, sources, view] = routes.find(([candidate]) => candidate.test(path));
-  let content;
-  let problem = '';
-  try {
-    content = view(...await Promise.all(sources(...path.match(pattern)).map(get)));
-  } catch (error) {
-    if (error instanceof Refusal) {
-      content = [html('h1', {}, 'Nothing to show'), note('warning', error.message)];
-    } else {
-      problem = `Not up to date: ${error.message}`;
-    }
-  }
+  const answer = await Promise.all([Promise.all(sources(...path.match(pattern))), learnOfReplicas()])
+    .then(([data]) => ({ data }), (error) => ({ error }));
   if (turn !== latest) return;
-  status.textContent = problem;
-  if (content) show(content);
   if (!document.hidden) timer = setTimeout(refresh, refreshMs);
+  const { data, error } = answer;
+  if (error instanceof Unreachable || error instanceof Leaderless) {
+    fill(status, note('failed', outage(error)));
+    return;
+  }
+  if (error instanceof Locked) build = lockedView;
+  else if (error instanceof Missing) build = () => missingView(error.message);
+  else if (error) throw error;
+  else build = () => view(...data);
+  answeredAt = Date.now();
+  fill(status, []);
+  draw();
 }
 
 async function navigate() {
-  const token = location.hash.match(/^#token=(\w+)$/)?.[1];
-  if (token) sessionStorage.setItem('token', token);
-  if (!location.hash.startsWith('#/')) history.replaceState(null, '', '#/jobs');
+  if (location.hash.includes('token=')) keepToken(location.hash);
+  replaceFragment(location.hash.startsWith('#/') ? fragmentWith({ token: '' }) : '#/jobs');
   for (const tab of document.querySelectorAll('nav a')) {
     tab.ariaCurrent = location.hash.startsWith(tab.hash) ? 'page' : null;
   }
+  build = null;
   await refresh();
 }
 
+/** Filtering, sorting and zooming change the address, but add no step to the browser's history. */
+function stayAt(fragment) {
+  replaceFragment(fragment);
+  draw();
+}
+
+main.addEventListener('click', (event) => {
+  const control = event.target.closest('a.stays');
+  if (!control || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  stayAt(control.hash);
+});
+for (const kind of ['input', 'change']) {
+  main.addEventListener(kind, ({ target }) => {
+    if (target.matches('.filter')) stayAt(fragmentWith({ [target.name]: target.value }));
+  });
+}
+main.addEventListener('submit', (event) => {
+  event.preventDefault();
+  keepToken(event.target.elements.token.value);
+  refresh();
+});
+forget.addEventListener('click', () => {
+  forgetToken();
+  refresh();
+});
 addEventListener('hashchange', async () => {
+  leaveEntry();
   await navigate();
   main.focus({ preventScroll: true });
-  scrollTo(0, 0);
 });
+addEventListener('resize', draw);
 document.addEventListener('visibilitychange', refresh);
 navigate();

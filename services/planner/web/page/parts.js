@@ -1,5 +1,7 @@
 // Building blocks of the views. Text only ever enters the page as text nodes and attribute values.
 
+import { fragmentWith } from './place.js';
+
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   element.append(...children.flat(Infinity).filter((child) => child || child === 0));
@@ -54,10 +56,24 @@ export const muted = (...children) => html('p', { class: 'muted' }, children);
 export const card = (...children) => html('div', { class: 'card' }, children);
 export const badge = (text, tone = text) => html('span', { class: `badge ${tone}` }, text);
 export const note = (tone, ...children) => html('div', { class: `note ${tone}` }, children);
-export const segment = (title, ...children) => html('segment', {}, html('h2', {}, title), children);
+export const segment = (title, ...children) => html('section', {}, html('h2', {}, title), children);
+
+/** A link that changes only the parameters of the view. */
+export const control = (changes, ...children) =>
+  html('a', { class: 'stays', href: fragmentWith(changes) }, children);
+
+export const isNarrow = () => matchMedia('(max-width: 760px)').matches;
+
+export const percent = (share) => (share > 0 && share < 0.005 ? '<1%' : `${Math.round(100 * share)}%`);
+
+/** An error, and beside it what the task had printed. */
+export const failure = (tone, heading, error, printed) => note(tone, heading, html('pre', {}, error),
+  printed && html('div', { class: 'printed' }, html('small', {}, 'What the task printed'),
+    html('div', {}, html('pre', {}, printed))));
 
 export const states = (work) =>
-  [badge(work.state), work.resubmissions > 0 && badge('resubmitted', 'warning')];
+  [badge(work.state), work.resubmissions > 0 && badge('resubmitted', 'warning'),
+    work.lost_tasks > 0 && badge('lost tasks', 'warning')];
 
 export function bar(part, whole, tone, width = 80) {
   const filled = whole > 0 ? Math.min(1, part / whole) * width : 0;
@@ -74,12 +90,15 @@ export const facts = (values) =>
   card(html('dl', {}, Object.entries(values).map(([name, value]) =>
     value && html('div', {}, html('dt', {}, name), html('dd', {}, value)))));
 
-/** Each column is [heading, the cell of a row, optionally a class]. */
-export function table(rows, columns, ifEmpty) {
+/**
+ * Each column is [heading, the cell of a row, optionally a class]. `headCell` may make more of a
+ * heading. On a narrow screen each row becomes a block, whose cells are labelled.
+ */
+export function table(rows, columns, ifEmpty, headCell = (heading) => heading) {
   if (rows.length === 0) return card(html('span', { class: 'muted' }, ifEmpty));
   return card(html('table', {},
     html('thead', {}, html('tr', {}, columns.map(([heading, , kind = '']) =>
-      html('th', { scope: 'col', class: kind }, heading)))),
-    html('tbody', {}, rows.map((row) => html('tr', {}, columns.map(([, cell, kind = '']) =>
-      html('td', { class: kind }, cell(row))))))));
+      html('th', { scope: 'col', class: kind }, headCell(heading))))),
+    html('tbody', {}, rows.map((row) => html('tr', {}, columns.map(([heading, cell, kind = '']) =>
+      html('td', { class: kind, 'data-label': heading }, cell(row))))))));
 }

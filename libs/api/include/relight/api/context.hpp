@@ -172,6 +172,8 @@ class Context {
 
   /// The cluster's slots, unless the settings give another number.
   int default_parallelism() const;
+  /// The link to this application on the web page. An embedded cluster starts to serve it now.
+  std::string web_url() const;
   const Settings& settings() const;
 
   /// Has checkpoints stored in a directory that every executor can reach, or under an s3:// prefix.

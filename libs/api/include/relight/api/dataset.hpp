@@ -304,6 +304,9 @@ class Dataset : public detail::WithValues<T> {
   Dataset<T> repartition_and_sort_within_partitions(const Partitioner& partitioner, Less less = {},
                                                     Site site = Site::current()) const;
 
+  /// Names the dataset on the web page, and returns it.
+  Dataset<T> set_name(std::string name) const;
+
   // ---- Scheduling. Each gives the same records and partitioner. It applies to the whole stage
   // that computes the returned dataset: all operations between the shuffles before and after it.
 

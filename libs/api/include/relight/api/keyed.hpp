@@ -7,6 +7,7 @@
 #include "relight/api/key_check.hpp"
 #include "relight/engine/combiner.hpp"
 #include "relight/engine/grouper.hpp"
+#include "relight/engine/key_sampler.hpp"
 #include "relight/engine/shuffle.hpp"
 
 /// Converts between typed pairs and the engine's entries. Every wide operation is built on this.
@@ -146,6 +147,18 @@ class Shuffler {
   std::vector<Partition> segments_;
 };
 
+/// A text or a whole number, for the web page to name a hot key by. Other keys have no name.
+template <class K>
+std::string describe_key([[maybe_unused]] std::string_view field) {
+  if constexpr (engine::kind_of<K> == engine::Kind::text) {
+    return std::string(1, '"').append(field).append(1, '"');
+  } else if constexpr (std::is_integral_v<K> && sizeof(K) <= sizeof(long)) {
+    return std::to_string(engine::from_field<K>(field));
+  } else {
+    return {};
+  }
+}
+
 /// A shuffle node that writes the pairs of `parent` for `partitioner`.
 template <class K, class V, engine::Layout layout = engine::layout_of<K, V>>
 LineagePtr shuffle_pairs(const Lineage& parent, Call call, const Partitioner& partitioner) {
@@ -153,8 +166,13 @@ LineagePtr shuffle_pairs(const Lineage& parent, Call call, const Partitioner& pa
       shuffle(parent, call, partitioner.num_partitions()),
       [](Step& step, CodeView partitioner) {
         Shuffler shuffler(step, layout, partitioner);
-        detail::read_entries<K, V>(step, 0, shuffler);
+        engine::KeySampler keys;
+        detail::read_entries<K, V>(step, 0, [&](std::span<const engine::Entry> entries) {
+          keys.add(entries);
+          shuffler(entries);
+        });
         shuffler.finish();
+        keys.report(step.task, [](std::string_view key) { return detail::describe_key<K>(key); });
       },
       partitioner.code());
 }

@@ -28,6 +28,13 @@ struct Parent {
   std::uint32_t argument = 0;
 };
 
+/// An operation that a language runs as part of a later one's node.
+struct FusedStep {
+  std::string name;
+  std::string call_site;
+  std::string dataset_name;
+};
+
 /// A node as a language describes it. The worker's Runner gets it back as a worker::Node.
 struct NodeSpec {
   NodeKind kind = NodeKind::data;
@@ -45,6 +52,8 @@ struct NodeSpec {
   std::vector<BlobPtr> blobs;
   std::string name;
   std::string call_site;
+  /// For the web page: those that the node runs before its own operation.
+  std::vector<FusedStep> fused_steps;
   /// The Runner can compute a skewed partition in pieces: see worker::Task::piece(). All that the
   /// node reads, through its ancestors, must be the same partition of shuffles.
   bool splittable = false;

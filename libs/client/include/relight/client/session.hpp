@@ -113,6 +113,9 @@ class Session {
   virtual AppId app() const = 0;
   virtual const Settings& settings() const = 0;
   virtual std::uint32_t default_parallelism() const = 0;
+  /// The link to the application on the web page, or nothing if the planner serves none. An
+  /// embedded cluster starts to serve it now, and only its link has the token.
+  virtual std::string web_url() = 0;
 
   /// Nothing is sent until a task asks for it. Throws past limits::blob_bytes.
   virtual BlobPtr share(std::string bytes) = 0;
@@ -136,6 +139,9 @@ class Session {
   /// What the tasks of a stage with the node need, from its next task set on. Throws an Error that
   /// names a bad amount.
   virtual void set_resources(const NodePtr& node, const TaskResources& resources) = 0;
+
+  /// What the web page calls the node's dataset.
+  virtual void set_name(const NodePtr& node, std::string name) = 0;
 
   /// Uncaching drops the node's blocks.
   virtual void set_cached(const NodePtr& node, bool cached) = 0;

@@ -20,7 +20,7 @@ namespace relight::metrics {
 struct ServiceSettings {
   void add_flags(Flags& flags);
 
-  /// HOST:PORT, where port 0 picks a free one; or "off".
+  /// HOST:PORT, where port 0 picks a free one; "off"; or "on-request", for open_http().
   std::string http = "127.0.0.1:0";
   std::string log_level = "info";
   std::string log_format = "text";
@@ -67,6 +67,8 @@ class Service {
   /// /readyz answers 503 until this is called with true. Safe on any thread.
   void set_ready(bool ready);
 
+  /// If the setting is "on-request", serves on a port of the loopback interface from now on.
+  void open_http();
   /// HOST:PORT as others reach it, or empty if it is off.
   const std::string& http_address() const;
 

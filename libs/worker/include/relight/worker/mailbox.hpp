@@ -7,11 +7,12 @@
 #include <vector>
 
 #include "relight/core/file.hpp"
+#include "relight/worker/gauges.hpp"
 
 namespace relight::worker {
 
 /// Rises with every change to the mailbox, to schemas/worker.fbs or to the format of blocks.
-inline constexpr std::uint32_t protocol = 2;
+inline constexpr std::uint32_t protocol = 3;
 /// The most partitions in Fetch.ahead.
 inline constexpr std::size_t max_cached_ahead = 256;
 
@@ -53,6 +54,9 @@ class Mailbox {
   Mailbox(const Mailbox&) = delete;
   Mailbox& operator=(const Mailbox&) = delete;
   ~Mailbox();
+
+  /// The worker writes them, and the executor reads them.
+  Gauges& gauges() const;
 
   // The executor's side. It trusts nothing that it reads.
 

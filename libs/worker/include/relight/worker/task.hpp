@@ -87,6 +87,13 @@ struct Grant {
   std::vector<std::string> gang;
 };
 
+/// As wire::HotKey.
+struct HotKey {
+  std::uint64_t hash = 0;
+  std::uint64_t records = 0;
+  std::string text;
+};
+
 /// One attempt at one partition of a stage. When input cannot be had, these calls throw, and the
 /// attempt ends as a fetch failure whatever the Runner then throws or returns.
 class Task {
@@ -134,6 +141,8 @@ class Task {
   /// For the metrics; the worker counts shuffle bytes itself.
   std::uint64_t input_bytes = 0;
   std::uint64_t spilled_bytes = 0;
+  std::uint64_t shuffled_records = 0;
+  std::vector<HotKey> hot_keys;
 };
 
 /// Runs the tasks of one stage, one after another.
@@ -159,12 +168,14 @@ class Runner {
 
 using RunnerFactory = std::function<std::unique_ptr<Runner>(const Stage&)>;
 
+struct PythonLayout;
+
 /// Whether an executor started this process as a worker.
 bool is_worker_process();
 
 /// Runs tasks until the executor lets go, and returns the process's exit status. Runners run on the
 /// calling thread, on a stack deep enough for a lineage of 100,000 nodes. The last few are kept
-/// between tasks.
-int serve(const RunnerFactory& make_runner);
+/// between tasks. With `python`, a task's stack is the interpreter's.
+int serve(const RunnerFactory& make_runner, const PythonLayout* python = nullptr);
 
 }  // namespace relight::worker

@@ -13,10 +13,17 @@ enum class Storage { cache, checkpoint, local_checkpoint };
 LineagePtr store(const LineagePtr& dataset, Call call, Step::Thunk run_stored, Storage storage,
                  std::string name = {});
 void unpersist(const Lineage& dataset);
+void set_name(const Lineage& dataset, std::string name);
 
 }  // namespace relight::detail
 
 namespace relight {
+
+template <class T>
+Dataset<T> Dataset<T>::set_name(std::string name) const {
+  detail::set_name(*lineage_, std::move(name));
+  return *this;
+}
 
 template <class T>
 Dataset<T> Dataset<T>::cache(Site site) const {

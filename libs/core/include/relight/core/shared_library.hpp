@@ -5,7 +5,7 @@
 
 #include "relight/core/error.hpp"
 
-namespace relight::io {
+namespace relight {
 
 /// A library that few programs need, loaded when it is first used and never unloaded. Linking it
 /// instead would slow the start of every process, and ship it with every program.
@@ -26,7 +26,7 @@ class SharedLibrary {
   void* handle_;
 };
 
-}  // namespace relight::io
+}  // namespace relight
 
 /// Declares a member that points to the function `name` of the member `library`.
 #define RELIGHT_IMPORT(name) decltype(&::name) name = library.find<decltype(::name)>(#name)
