@@ -9,6 +9,14 @@
 namespace relight::columns {
 namespace {
 
+/// The token is built in place: copying it just after its fields were stored stalls the CPU.
+void add_token(std::vector<JsonToken>& tokens, JsonToken::Kind kind, std::string_view value) {
+  JsonToken& token = tokens.emplace_back();
+  token.kind = kind;
+  token.count = 1;
+  token.value = value;
+}
+
 constexpr int max_nesting = 256;
 
 bool is_json_digit(char letter) { return letter >= '0' && letter <= '9'; }
@@ -110,7 +118,7 @@ bool JsonParser::parse_value(int depth) {
   if (depth == max_nesting) return fail("it is nested too deeply");
   const std::size_t index = tokens_.size();
   const char* const start = at_++;
-  tokens_.push_back({first == '{' ? JsonToken::object : JsonToken::array});
+  add_token(tokens_, first == '{' ? JsonToken::object : JsonToken::array, {});
   if (!parse_members(first == '{' ? '}' : ']', depth + 1)) return false;
   tokens_[index].count = tokens_.size() - index;
   tokens_[index].value = {start, at_};
@@ -132,7 +140,7 @@ bool JsonParser::parse_name() {
   if (first == '"' || (first == '\'' && options_.single_quotes)) return parse_string();
   const char* const start = at_;
   if (options_.unquoted_names) at_ = std::find_if_not(at_, end_, is_name_character);
-  tokens_.push_back({JsonToken::text, 1, {start, at_}});
+  add_token(tokens_, JsonToken::text, {start, at_});
   return at_ > start || fail("a name in quotes is missing");
 }
 
@@ -152,8 +160,8 @@ bool JsonParser::parse_string() {
     ++at_;
     if (escaped || *mark != quote) scratch_ += plain;
     if (*mark == quote) {
-      tokens_.push_back(
-          {JsonToken::text, 1, escaped ? std::string_view(scratch_).substr(start) : plain});
+      add_token(tokens_, JsonToken::text,
+                escaped ? std::string_view(scratch_).substr(start) : plain);
       return true;
     }
     if (!parse_escape()) return false;
@@ -205,7 +213,7 @@ bool JsonParser::parse_number() {
     take('+', '-');
     if (take_digits() == 0) return fail("a number lacks digits");
   }
-  tokens_.push_back({at_ == whole_end ? JsonToken::integer : JsonToken::real, 1, {start, at_}});
+  add_token(tokens_, at_ == whole_end ? JsonToken::integer : JsonToken::real, {start, at_});
   return true;
 }
 
@@ -214,11 +222,11 @@ bool JsonParser::parse_word() {
   constexpr std::string_view non_numbers[] = {"NaN",       "Infinity", "+Infinity",
                                               "-Infinity", "+INF",     "-INF"};
   if (word == "null") {
-    tokens_.push_back({JsonToken::null, 1, word});
+    add_token(tokens_, JsonToken::null, word);
   } else if (word == "true" || word == "false") {
-    tokens_.push_back({JsonToken::boolean, 1, word});
+    add_token(tokens_, JsonToken::boolean, word);
   } else if (options_.non_numbers && std::ranges::count(non_numbers, word) > 0) {
-    tokens_.push_back({JsonToken::real, 1, word});
+    add_token(tokens_, JsonToken::real, word);
   } else {
     return fail("a value is missing");
   }
