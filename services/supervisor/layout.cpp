@@ -90,13 +90,13 @@ Layout::Layout(Folder folder, const ClusterOptions& options, bool embedded)
     planner_addresses_ = options_.joined_planner;
     return;
   }
-  add_redis();
   if (keeps_ports) {
     std::ifstream earlier{folder_.ports()};
     for (std::pair<std::string, std::uint16_t> entry; earlier >> entry.first >> entry.second;) {
       ports_.insert(entry);
     }
   }
+  add_redis();
   dispatcher_addresses_ = add_replicas(Role::dispatcher, "dispatcher");
   planner_addresses_ = add_replicas(Role::planner, "planner");
   if (keeps_ports) remember_ports();

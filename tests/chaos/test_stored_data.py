@@ -98,17 +98,18 @@ def test_a_bad_copy_of_shared_data_is_fetched_again(alone, harm):
 @EACH_HARM
 def test_a_bad_copy_of_a_program_is_fetched_again(alone, harm):
     def harm_programs():
-        kill_workers(alone)
         for path in files_of(alone):
             path.chmod(0o700)
             harm(path)
 
     driver = Driver(alone, env={"RELIGHT_MAX_FAILURES": "1"})
     assert driver.run("sc.range(10).sum()") == 45
+    kill_workers(alone)
     harm_programs()
     assert driver.run("sc.range(10).sum()") == 45
     driver.stop()
-    wait_until(lambda: not list(alone.dir.glob("executor1/*/app-*")), "its folder to go")
+    # The program's folder stays, with a fork server that has loaded it.
+    wait_until(lambda: not list(alone.dir.glob("executor1/**/worker-*")), "its worker to go")
     harm_programs()
     assert Driver(alone).run("sc.range(10).sum()") == 45
 

@@ -32,7 +32,8 @@ wire::ProgramT describe_program(const Program& program, BlobRegistry& blobs,
   wire::ProgramT described{.launchers = program.launchers,
                            .arguments = program.arguments,
                            .environment = program.environment,
-                           .directory = std::filesystem::current_path(no_directory)};
+                           .directory = std::filesystem::current_path(no_directory),
+                           .forks = program.forks};
   for (const Program::File& file : program.files) {
     const bool is_remote =
         file.path.starts_with("s3") && file.path.find("://") != std::string::npos;

@@ -51,16 +51,17 @@ def main() -> int:
     folder = os.path.dirname(os.path.abspath(__file__))
     sys.meta_path.insert(0, Bundle(folder))
     sys.path[:] = [entry for entry in sys.path if entry != folder]
-    # Where executors share the driver's files, they find its modules too, after their own.
-    driver_path = os.environ.pop("RELIGHT_DRIVER_PATH").split(os.pathsep)
-    sys.path += [entry for entry in driver_path if entry not in sys.path]
 
-    from relight import _alias, _worker, files
+    from relight import _alias, _forks, _native, _worker, files
 
-    if shipped := os.environ.get(files.SHIPPED_FOLDER):
-        sys.path.insert(1, shipped)
     if "--as-pyspark" in sys.argv:
         _alias.install()
+    _forks.leave_server(folder)
+    # Where executors share the driver's files, they find its modules too, after their own.
+    driver_path = os.environ.pop(_native.driver_path_variable).split(os.pathsep)
+    sys.path += [entry for entry in driver_path if entry not in sys.path]
+    if shipped := os.environ.get(files.SHIPPED_FOLDER):
+        sys.path.insert(1, shipped)
     return _worker.main(sys.argv[2])
 
 

@@ -46,7 +46,8 @@ def worker_variables(chosen: dict[str, str]) -> dict[str, str]:
 
 def _environment(variables: dict[str, str]) -> list[str]:
     path = os.pathsep.join(map(os.path.abspath, sys.path))
-    return [f"{name}={value}" for name, value in {"RELIGHT_DRIVER_PATH": path, **variables}.items()]
+    variables = {_native.driver_path_variable: path, **variables}
+    return [f"{name}={value}" for name, value in variables.items()]
 
 
 def _chosen_python(conf: SparkConf, shipped: list[Shipped]) -> str | None:

@@ -53,7 +53,8 @@ class PythonSession {
     const py::gil_scoped_release released;
     client::Program program{.launchers = std::move(launchers),
                             .arguments = std::move(arguments),
-                            .environment = std::move(environment)};
+                            .environment = std::move(environment),
+                            .forks = true};
     for (const auto& [name, path] : files) program.files.push_back({name, path});
     program.add_libraries_of(extension);
     session_ = client::Session::open(settings, program, {write_to_console, interactive});

@@ -5,6 +5,8 @@
 #include "pieces.hpp"
 #include "relight/wire/step_reports.hpp"
 #include "relight/worker/broadcast_cache.hpp"
+#include "relight/worker/fork_link.hpp"
+#include "relight/worker/fork_server.hpp"
 #include "runtime/spare_memory.hpp"
 #include "wide_stream.hpp"
 
@@ -101,6 +103,20 @@ int serve_tasks(py::handle runner_class, py::handle take_updates, Compiling comp
   return worker::serve(make_runner, &layout);
 }
 
+py::object leave_fork_server(pid_t executor, bool can_fork, bool any_directory,
+                             py::handle sources) {
+  const auto driver_path = worker::leave_fork_server(
+      {.executor = executor,
+       .can_fork = can_fork,
+       .any_directory = any_directory,
+       .sources = [&] { return sources().cast<std::vector<std::string>>(); },
+       .before_fork = PyOS_BeforeFork,
+       .after_fork_in_parent = PyOS_AfterFork_Parent,
+       .after_fork_in_child = PyOS_AfterFork_Child});
+  if (!driver_path) return py::none();
+  return new_bytes(*driver_path);
+}
+
 py::list edges_of(const RunningTask& task, NodeId id, Partition partition) {
   py::list edges;
   const worker::Node& node = task.stage().node(id);
@@ -187,6 +203,10 @@ void bind_compiler(py::module_& module) {
 
 TaskClass bind_worker(py::module_& module) {
   module.def("serve", &serve_tasks);
+  module.def("leave_fork_server", &leave_fork_server, py::arg("executor"), py::arg("can_fork"),
+             py::arg("any_directory"), py::arg("sources"));
+  module.attr("fork_variable") = worker::fork_variable;
+  module.attr("driver_path_variable") = worker::driver_path_variable;
   module.def("forget_broadcasts", [] { broadcasts() = {}; });
   module.def("write_records", &write_records);
   const py::class_<worker::Output> output(module, "Output");

@@ -3,14 +3,17 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <future>
 
+#include <fmt/core.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "relight/core/aws_variables.hpp"
 #include "relight/core/environment.hpp"
 #include "relight/core/hash.hpp"
-#include "relight/worker/mailbox.hpp"
+#include "relight/worker/fork_link.hpp"
 
 namespace relight::executor {
 namespace {
@@ -49,12 +52,59 @@ std::vector<std::string> worker_environment(const wire::ProgramT& program,
   return variables;
 }
 
+/// Whether the variable makes the loader or an interpreter look in the working directory.
+bool has_relative_path(std::string_view variable) {
+  constexpr std::array names{
+      "PATH=",       "LD_LIBRARY_PATH=", "LD_PRELOAD=",         "PYTHONPATH=",
+      "PYTHONHOME=", "PYTHONUSERBASE=",  "PYTHONPYCACHEPREFIX="};
+  if (std::ranges::none_of(names, [&](const char* name) { return variable.starts_with(name); })) {
+    return false;
+  }
+  for (auto at = variable.find('='); at != std::string_view::npos; at = variable.find(':', at)) {
+    if (!variable.substr(++at).starts_with('/')) return true;
+  }
+  return false;
+}
+
+bool is_relative_path(const std::string& launcher) {
+  return !launcher.starts_with('/') && launcher.find('/') != std::string::npos;
+}
+
+/// Removes the driver's import path from the program, and returns it.
+std::string take_driver_path(wire::ProgramT& program) {
+  const std::string prefix = std::string{worker::driver_path_variable} + "=";
+  std::string path;
+  std::erase_if(program.environment, [&](const std::string& variable) {
+    if (variable.starts_with(prefix)) path = variable.substr(prefix.size());
+    return variable.starts_with(prefix);
+  });
+  return path;
+}
+
+std::shared_ptr<const ForkKey> make_fork_key(wire::ProgramT program) {
+  program.directory.clear();
+  for (wire::ProgramFileT& file : program.files) file.origin.clear();
+  std::vector<std::string> launchers = std::exchange(program.launchers, {});
+  return std::make_shared<ForkKey>(ForkKey{std::move(launchers), wire::encode_table(program)});
+}
+
 }  // namespace
 
+int end_process_group(pid_t leader) {
+  // Until the leader is reaped, its number cannot have passed to another group.
+  kill(-leader, SIGKILL);
+  const int status = wait_for_exit(leader);
+  // A process that it has just forked is the executor's child too, and is still in the group.
+  while (TEMP_FAILURE_RETRY(waitpid(-leader, nullptr, 0)) > 0) {
+  }
+  return status;
+}
+
 Launch::Launch(AppId app, std::string_view program, const std::string& path)
-    : app_(app), folder_(path) {
+    : app_(app), folder_(std::make_shared<Folder>(path)) {
   auto decoded = wire::decode_table<wire::ProgramT>(program);
-  files_ = std::move(decoded.files);
+  files_ = decoded.files;
+  forks_ = decoded.forks;
   for (const std::string& launcher : decoded.launchers) {
     launchers_.push_back(with_folder(launcher, path));
   }
@@ -68,6 +118,14 @@ Launch::Launch(AppId app, std::string_view program, const std::string& path)
   if (std::ranges::any_of(files_, &ShippedFiles::is_shipped, &wire::ProgramFileT::name)) {
     shipped_ = std::make_unique<ShippedFiles>(path);
     shipped_->offer_to(command_);
+  }
+  driver_path_ = take_driver_path(decoded);
+  if (forks_ && !shipped_ && std::ranges::none_of(launchers_, is_relative_path) &&
+      std::ranges::none_of(command_.environment, has_relative_path)) {
+    fork_key_ = make_fork_key(std::move(decoded));
+    if (command_.directory == path) {
+      command_.directory = own_directory_.emplace(path + "-directory").path();
+    }
   }
 }
 
@@ -91,7 +149,7 @@ void Launch::install(BlobStore& blobs, const Peers::Cancelled& cancelled) const 
 
 void Launch::install_file(const wire::ProgramFileT& file, BlobStore& blobs,
                           const Peers::Cancelled& cancelled) const {
-  const std::string path = folder_.path() + "/" + file.name;
+  const std::string path = folder_->path() + "/" + file.name;
   BlobStore::Request request{app_, file.content, /*of_program=*/true, file.origin, {}, cancelled};
   // The stored copy may be bad, and then the one at the origin. The third is the driver's own.
   for (int links = 0; !map_if_content_is(file.content, path); ++links) {
@@ -104,11 +162,12 @@ void Launch::install_file(const wire::ProgramFileT& file, BlobStore& blobs,
       throw Error("the executor lacks " + file.name + ": " + error.what());
     }
     request.damaged = blob->path;
-    if (access(blob->path.c_str(), F_OK) == 0) folder_.link(blob->path, file.name);
+    if (access(blob->path.c_str(), F_OK) == 0) folder_->link(blob->path, file.name);
   }
 }
 
-Child Launch::start(std::vector<int> descriptors, std::uint32_t cpus) const {
+StartedWorker Launch::start(std::vector<int> descriptors, std::uint32_t cpus,
+                            const Fd& fork_socket) const {
   Command full = command_;
   // Or OpenMP and BLAS would start a thread for every core of the machine in each worker.
   const std::string threads = "OMP_NUM_THREADS=";
@@ -116,12 +175,16 @@ Child Launch::start(std::vector<int> descriptors, std::uint32_t cpus) const {
     full.environment.push_back(threads + std::to_string(cpus));
   }
   full.descriptors = std::move(descriptors);
+  if (fork_socket) {
+    full.descriptors.push_back(fork_socket.get());
+    overlay_variable(full.environment, fmt::format("{}={}", worker::fork_variable, getpid()));
+  }
   full.arguments.emplace(full.arguments.begin());
   std::string failures;
   for (const std::string& launcher : launchers_) {
     full.arguments.front() = launcher;
     try {
-      return spawn(full);
+      return {spawn(full), folder_};
     } catch (const Error& error) {
       if (errno == EAGAIN || errno == ENOMEM || errno == EMFILE || errno == ENFILE) throw;
       failures += std::string{"; "} + error.what();

@@ -48,10 +48,13 @@ void offer_to_oom_killer(pid_t pid) {
   if (score) dprintf(score.get(), "1000");
 }
 
-/// RLIMIT_DATA counts private memory that can be written, and so not the files that tasks map.
+/// RLIMIT_DATA counts private memory that can be written, and so not the files that tasks map. Only
+/// the soft limit is set, since a fork server inherits it, and may fork a worker that has more.
 void limit_allocations(pid_t pid, std::uint64_t bytes) {
-  const rlimit limit{bytes, bytes};
-  if (bytes != 0) prlimit(pid, RLIMIT_DATA, &limit, nullptr);
+  rlimit limit{};
+  if (bytes == 0 || getrlimit(RLIMIT_DATA, &limit) != 0) return;
+  limit.rlim_cur = std::min<rlim_t>(bytes, limit.rlim_cur);
+  prlimit(pid, RLIMIT_DATA, &limit, nullptr);
 }
 
 const GrantPtr& or_one_slot(const GrantPtr& grant) {
@@ -66,13 +69,14 @@ Ending ending_without_output(TaskId task, TaskStatus status, std::string error) 
 }
 
 WorkerProcess::WorkerProcess(const WorkerHost& host, std::shared_ptr<const Launch> launch,
-                             std::shared_ptr<OutputAllowance> allowance, const GrantPtr& grant)
-    : WorkerProcess(host, std::move(launch), std::move(allowance), grant,
+                             std::shared_ptr<OutputAllowance> allowance, const GrantPtr& grant,
+                             const Start& start)
+    : WorkerProcess(host, std::move(launch), std::move(allowance), grant, start,
                     worker::Mailbox::make_memory(), make_socket_pair()) {}
 
 WorkerProcess::WorkerProcess(const WorkerHost& host, std::shared_ptr<const Launch> launch,
                              std::shared_ptr<OutputAllowance> allowance, const GrantPtr& grant,
-                             const Fd& mailbox, SocketPair tasks)
+                             const Start& start, const Fd& mailbox, SocketPair tasks)
     : host_(host),
       launch_(std::move(launch)),
       grant_(or_one_slot(grant)),
@@ -97,10 +101,12 @@ WorkerProcess::WorkerProcess(const WorkerHost& host, std::shared_ptr<const Launc
   host.data.attach(std::move(data.executor_end), scope_);
   const Pipe& out = output_.stdout_pipe();
   const Pipe& errors = output_.stderr_pipe();
-  child_ = launch_->start({-1, out.write_end.get(), errors.write_end.get(), tasks.worker_end.get(),
-                           data.worker_end.get(), mailbox.get(), out.read_end.get(),
-                           errors.read_end.get(), scope_->inbox.descriptor()},
-                          grant_->cpus);
+  StartedWorker started =
+      start({-1, out.write_end.get(), errors.write_end.get(), tasks.worker_end.get(),
+             data.worker_end.get(), mailbox.get(), out.read_end.get(), errors.read_end.get(),
+             scope_->inbox.descriptor()});
+  child_ = std::move(started.child);
+  program_ = std::move(started.program);
   offer_to_oom_killer(child_.pid);
   limit_allocations(child_.pid, host.resources.allocation_limit(grant_->slots, grant_->memory));
   memory_statistics_ =
@@ -117,14 +123,12 @@ WorkerProcess::WorkerProcess(const WorkerHost& host, std::shared_ptr<const Launc
 }
 
 WorkerProcess::~WorkerProcess() {
-  if (!gone_) {
-    kill(-child_.pid, SIGKILL);
-    wait_for_exit(child_.pid);
-  }
+  if (!gone_) end_process_group(child_.pid);
   scope_->ended = true;
   release_disk();
   host_.janitor.dispose(std::move(scope_));
   host_.janitor.dispose(std::move(launch_));
+  host_.janitor.dispose(std::move(program_));
 }
 
 bool WorkerProcess::suits(const Effects::Batch& batch) const {
@@ -363,9 +367,7 @@ void WorkerProcess::stop_broken(const std::string& fault) {
 }
 
 void WorkerProcess::on_exit() {
-  // Until it is reaped, its number cannot have passed to another group.
-  kill(-child_.pid, SIGKILL);
-  const int status = wait_for_exit(child_.pid);
+  const int status = end_process_group(child_.pid);
   exit_watch_ = {};
   gone_ = true;
   if (std::exchange(stopped_, true)) return;

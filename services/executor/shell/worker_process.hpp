@@ -35,9 +35,13 @@ Ending ending_without_output(TaskId task, wire::TaskStatus status, std::string e
 /// ends.
 class WorkerProcess {
  public:
+  /// Starts the process with these descriptors.
+  using Start = std::function<StartedWorker(const std::vector<int>& descriptors)>;
+
   /// It is sized for tasks with `grant`. Throws if it cannot be started.
   WorkerProcess(const WorkerHost& host, std::shared_ptr<const Launch> launch,
-                std::shared_ptr<OutputAllowance> allowance, const GrantPtr& grant);
+                std::shared_ptr<OutputAllowance> allowance, const GrantPtr& grant,
+                const Start& start);
   WorkerProcess(const WorkerProcess&) = delete;
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   /// Kills the process and waits for it, unless it is gone.
@@ -81,7 +85,7 @@ class WorkerProcess {
 
   WorkerProcess(const WorkerHost& host, std::shared_ptr<const Launch> launch,
                 std::shared_ptr<OutputAllowance> allowance, const GrantPtr& grant,
-                const Fd& mailbox, SocketPair tasks);
+                const Start& start, const Fd& mailbox, SocketPair tasks);
 
   void handle(wire::FromWorker& message);
   void reach_barrier(wire::BarrierReachedT arrival);
@@ -110,6 +114,7 @@ class WorkerProcess {
   WorkerSocket socket_;
   OutputRelay output_;
   Child child_;
+  std::shared_ptr<const Folder> program_;
   Fd memory_statistics_;
   bus::Handle exit_watch_;
   bus::Timer start_timer_;

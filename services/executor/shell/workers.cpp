@@ -26,11 +26,21 @@ std::uint32_t affordable_idle_workers() {
   return std::clamp<rlim_t>(descriptors.rlim_cur / 32, 4, 1024);
 }
 
+/// Removes each batch for which `take` returns true.
+void offer_batches(std::map<Slot, Effects::Batch>& waiting,
+                   const std::function<bool(Effects::Batch&)>& take) {
+  for (auto entry = waiting.begin(); entry != waiting.end();) {
+    entry = take(entry->second) ? waiting.erase(entry) : std::next(entry);
+  }
+}
+
 }  // namespace
 
 Workers::Workers(const WorkerHost& host, std::uint32_t max_idle)
     : host_(host),
       max_idle_(max_idle > 0 ? max_idle : affordable_idle_workers()),
+      fork_timer_(host.loop, [this] { start_waiting(); }),
+      fork_servers_(host.loop, host.janitor, [this] { fork_timer_.after({}); }),
       memory_timer_(host.loop, [this] { watch_workers(); }),
       busy_since_(host.resources.slots) {}
 
@@ -45,13 +55,9 @@ void Workers::run(Effects::Batch batch) {
     }
   }
   if (run_on_warm_worker(batch)) return;
-  try {
-    install(*batch.set);
-  } catch (const Error&) {
-    return fail(batch, std::current_exception());
-  }
   const Slot slot = batch.slot;
   waiting_.emplace(slot, std::move(batch));
+  start_waiting();
 }
 
 bool Workers::run_on_warm_worker(Effects::Batch& batch) {
@@ -68,13 +74,56 @@ void Workers::run_on(std::list<WorkerProcess>::iterator worker, Effects::Batch b
   if (!std::exchange(watching_closely_, true)) memory_timer_.after(busy_memory_period);
 }
 
-void Workers::install(const TaskSet& set) {
-  App& app = apps_[set.stage.app];
-  if (app.installing) return;
+void Workers::start_waiting(const Launch* checked) {
+  std::vector<ForkServer*> wanted;
+  offer_batches(waiting_, [&](Effects::Batch& batch) {
+    try {
+      return run_on_warm_worker(batch) || run_on_new_worker(batch, checked, wanted);
+    } catch (const std::exception&) {
+      fail(batch, std::current_exception());
+      return true;
+    }
+  });
+  fork_servers_.want_blanks(wanted);
+}
+
+bool Workers::run_on_new_worker(Effects::Batch& batch, const Launch* checked,
+                                std::vector<ForkServer*>& wanted) {
+  App& app = apps_[batch.set->stage.app];
   if (!app.launch) {
-    app.launch = std::make_shared<Launch>(set.stage.app, *set.program,
+    app.launch = std::make_shared<Launch>(batch.set->stage.app, *batch.set->program,
                                           host_.program_folder + "/app-" + to_hex(random_id()));
   }
+  const Launch& launch = *app.launch;
+  const std::uint32_t cpus = batch.grant ? batch.grant->cpus : 1;
+  ForkServer* server = fork_servers_.find(launch, cpus);
+  WorkerProcess::Start start;
+  if (server != nullptr && !server->refused()) {
+    if (!server->has_blank()) {
+      wanted.push_back(server);
+      return false;
+    }
+    start = [&](const std::vector<int>& descriptors) { return server->start(launch, descriptors); };
+  } else if (&launch == checked) {
+    start = [&](const std::vector<int>& descriptors) {
+      // A server takes memory, so an executor goes without one until it needs a second worker.
+      const bool needs_more = counters_.started > 0 || waiting_.size() > 1;
+      const bool leaves_server = launch.forks() && server == nullptr && needs_more;
+      return launch.start(descriptors, cpus,
+                          leaves_server ? fork_servers_.add(launch, cpus) : Fd{});
+    };
+  } else {
+    install(app);
+    return false;
+  }
+  workers_.emplace_front(host_, app.launch, app.allowance, batch.grant, start);
+  ++counters_.started;
+  run_on(workers_.begin(), std::move(batch));
+  return true;
+}
+
+void Workers::install(App& app) {
+  if (app.installing) return;
   host_.data.install(app.launch, [this, launch = app.launch](const std::exception_ptr& failure) {
     installed(*launch, failure);
   });
@@ -83,23 +132,13 @@ void Workers::install(const TaskSet& set) {
 
 void Workers::installed(const Launch& launch, const std::exception_ptr& failure) {
   if (launch.abandoned()) return;
-  App& app = apps_.at(launch.app());
-  app.installing = false;
-  for (auto next = waiting_.begin(); next != waiting_.end();) {
-    const auto entry = next++;
-    if (entry->second.set->stage.app != launch.app()) continue;
-    Effects::Batch batch = std::move(waiting_.extract(entry).mapped());
-    if (run_on_warm_worker(batch)) continue;
-    try {
-      if (failure) std::rethrow_exception(failure);
-      workers_.emplace_front(host_, app.launch, app.allowance, batch.grant);
-    } catch (const std::exception&) {
-      fail(batch, std::current_exception());
-      continue;
-    }
-    ++counters_.started;
-    run_on(workers_.begin(), std::move(batch));
-  }
+  apps_.at(launch.app()).installing = false;
+  if (!failure) return start_waiting(&launch);
+  offer_batches(waiting_, [&](Effects::Batch& batch) {
+    if (batch.set->stage.app != launch.app()) return false;
+    if (!run_on_warm_worker(batch)) fail(batch, failure);
+    return true;
+  });
 }
 
 void Workers::fail(const Effects::Batch& batch, const std::exception_ptr& failure) {
@@ -146,10 +185,12 @@ void Workers::end_app(AppId app) {
   for (WorkerProcess& worker : workers_) {
     if (worker.app() == app) worker.stop();
   }
+  fork_servers_.end_app(app);
   host_.janitor.dispose(host_.data.end_app(app));
 }
 
 void Workers::tidy() {
+  fork_servers_.tidy();
   workers_.remove_if([](const WorkerProcess& worker) { return worker.gone(); });
   counters_.processes = workers_.size();
   if (workers_.size() <= max_idle_) return;
@@ -234,16 +275,20 @@ void Workers::watch_workers() {
   const bool idle_ones_too = Clock::now() >= next_idle_inspection_;
   if (idle_ones_too) next_idle_inspection_ = Clock::now() + idle_memory_period;
   std::uint64_t heap = 0;
+  std::uint64_t busy_heap = 0;
   std::uint64_t overhead = 0;
   watching_closely_ = false;
   for (WorkerProcess& worker : workers_) {
     if (idle_ones_too || worker.worked_since_measured()) inspect(worker);
     heap += worker.heap_bytes();
+    busy_heap += worker.idle() ? 0 : worker.heap_bytes();
     overhead += worker.idle() ? worker_overhead : 0;
     watching_closely_ |= worker.slot().has_value();
   }
-  // Idle workers have only what the slots leave unused.
-  while (heap + overhead > host_.resources.slots * host_.resources.worker_limit()) {
+  // Fork servers, and after them idle workers, have only what the slots leave unused.
+  const std::uint64_t room = host_.resources.slots * host_.resources.worker_limit();
+  heap += fork_servers_.fit_in(room - std::min(room, busy_heap));
+  while (heap + overhead > room) {
     WorkerProcess* worker = least_useful();
     if (worker == nullptr) break;
     heap -= worker->heap_bytes();
@@ -252,7 +297,7 @@ void Workers::watch_workers() {
   }
   counters_.heap_bytes = heap;
   host_.core.memory_measured(heap / MiB * MiB);
-  if (workers_.empty()) return;
+  if (workers_.empty() && fork_servers_.empty()) return;
   memory_timer_.after(watching_closely_ ? busy_memory_period : idle_memory_period);
 }
 

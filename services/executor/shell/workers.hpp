@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "fork_servers.hpp"
 #include "stack_queue.hpp"
 #include "worker_process.hpp"
 
@@ -43,8 +44,13 @@ class Workers {
   /// Takes the batch if an idle worker suits it.
   bool run_on_warm_worker(Effects::Batch& batch);
   void run_on(std::list<WorkerProcess>::iterator worker, Effects::Batch batch);
-  void install(const TaskSet& set);
-  /// Starts a worker for each of the application's waiting batches, unless there is a `failure`.
+  /// Finds a worker for each waiting batch, or has one forked, or has its program installed. The
+  /// program of `checked` was installed just now, so it can be started.
+  void start_waiting(const Launch* checked = nullptr);
+  /// Takes the batch if it can have a new worker now. Otherwise `wanted` may get its fork server.
+  bool run_on_new_worker(Effects::Batch& batch, const Launch* checked,
+                         std::vector<ForkServer*>& wanted);
+  void install(App& app);
   void installed(const Launch& launch, const std::exception_ptr& failure);
   void fail(const Effects::Batch& batch, const std::exception_ptr& failure);
   void watch_workers();
@@ -58,7 +64,10 @@ class Workers {
   WorkerHost host_;
   std::uint32_t max_idle_;
   std::map<AppId, App> apps_;
-  /// Those that wait for their program to be installed, or checked, before a new worker starts.
+  /// Calls start_waiting() in the turn in which a fork server has changed.
+  bus::Timer fork_timer_;
+  ForkServers fork_servers_;
+  /// Those that wait for a fork, or for their program to be installed or checked.
   std::map<Slot, Effects::Batch> waiting_;
   /// The one that got a batch last comes first.
   std::list<WorkerProcess> workers_;

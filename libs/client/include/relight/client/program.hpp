@@ -30,6 +30,8 @@ struct Program {
   std::vector<std::string> arguments;
   /// As "NAME=value", on top of the executor's own variables less its secrets.
   std::vector<std::string> environment;
+  /// Whether its workers leave a fork server when asked to; see relight/worker/fork_link.hpp.
+  bool forks = false;
 };
 
 /// Whether a library's file name is of the C library, which only works with the executor's own
