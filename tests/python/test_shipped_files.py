@@ -70,6 +70,42 @@ def test_bare_names_and_relative_paths_work_side_by_side(cluster, script, folder
     assert sorted(os.listdir(work)) == ["both.txt", "data", "made.txt"]
 
 
+def test_a_task_that_tidies_up_a_shipped_file_spares_the_users_own(cluster, script, folders):
+    work, _ = folders
+    (work / "a.txt").write_text("a")
+    with tarfile.open(work / "pack.tar", "w") as pack:
+        pack.add(work / "a.txt", "inner.txt")
+    before = (work / "a.txt").stat()
+    program = script("""
+        import os, subprocess
+        from pyspark import SparkContext
+
+        def tidy(_):
+            open("new", "w").close()
+            calls = (os.remove, "a.txt"), (os.rename, "a.txt", "b"), (os.replace, "new", "./a.txt")
+            for call, *names in calls:
+                try:
+                    call(*names)
+                except PermissionError:
+                    yield call.__name__
+            for command in "rm -f a.txt", "mv a.txt b", "gzip -f a.txt":
+                subprocess.run(command.split())
+            os.chmod("a.txt", 0o555)
+            os.utime("a.txt", (0, 0))
+            os.makedirs("pack/made")
+            os.rename("pack/inner.txt", "pack/made/moved.txt")
+            os.remove("new")
+            yield open("a.txt").read(), os.listdir("pack/made")
+
+        print(SparkContext().range(1, numSlices=1).flatMap(tidy).collect())
+    """)
+    flags = ["--files", "a.txt", "--archives", "pack.tar#pack"]
+    printed = cluster.run("relight", "submit", *flags, program, cwd=work).stdout
+    assert printed.endswith("['remove', 'rename', 'replace', ('a', ['moved.txt'])]\n")
+    assert (work / "a.txt").stat().st_ctime_ns == before.st_ctime_ns
+    assert not (work / "pack").exists()
+
+
 def test_bare_names_work_where_the_executor_lacks_the_directory(cluster, script, folders):
     work, elsewhere = folders
     (elsewhere / "a.txt").write_text("a")

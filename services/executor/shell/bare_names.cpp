@@ -11,9 +11,11 @@
 #include <climits>
 #include <cstdlib>
 #include <cstring>
+#include <initializer_list>
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -31,7 +33,16 @@ const char* below(const char* directory, const char* path) {
   return std::strncmp(path, directory, size) == 0 && path[size] == '/' ? path + size : nullptr;
 }
 
-const char* find_shipped(const char* path, PathBuffer& buffer) {
+/// Whether a path that is relative to the descriptor `base` starts from `directory`.
+bool starts_from(int base, const char* directory) {
+  struct stat start{};
+  struct stat wanted{};
+  return syscall(SYS_newfstatat, base, ".", &start, 0) == 0 &&
+         syscall(SYS_newfstatat, AT_FDCWD, directory, &wanted, 0) == 0 &&
+         start.st_dev == wanted.st_dev && start.st_ino == wanted.st_ino;
+}
+
+const char* find_shipped(int base, const char* path, PathBuffer& buffer) {
   const char* folder = std::getenv(relight::shipped::folder_variable);
   const char* directory = std::getenv(relight::shipped::directory_variable);
   if (path == nullptr || folder == nullptr || directory == nullptr) return path;
@@ -54,8 +65,7 @@ const char* find_shipped(const char* path, PathBuffer& buffer) {
     if (size >= buffer.size()) return path;
     *static_cast<char*>(mempcpy(buffer.data(), path, size)) = '\0';
     if (is_there(buffer.data())) return path;
-  } else if (syscall(SYS_getcwd, buffer.data(), buffer.size()) < 0 ||
-             std::strcmp(buffer.data(), directory) != 0) {
+  } else if (!starts_from(base, directory)) {
     return path;  // The task has changed its directory.
   }
   stpcpy(stpcpy(stpcpy(buffer.data(), folder), "/"), name);
@@ -65,9 +75,8 @@ const char* find_shipped(const char* path, PathBuffer& buffer) {
 /// `path` itself, or the executor's copy in `buffer`. `base` is the descriptor that it is relative
 /// to.
 const char* redirect(int base, const char* path, PathBuffer& buffer) {
-  if (base != AT_FDCWD && path != nullptr && *path != '/') return path;
   const int before = errno;
-  const char* const found = find_shipped(path, buffer);
+  const char* const found = find_shipped(base, path, buffer);
   errno = before;
   return found;
 }
@@ -78,24 +87,55 @@ const char* redirect_unless_searched(const char* path, PathBuffer& buffer) {
                                                               : redirect(AT_FDCWD, path, buffer);
 }
 
+/// For a call that removes or replaces a name. Returns null for a shipped name itself: were that
+/// gone, the next such call would reach the user's own file.
+const char* redirect_removal(int base, const char* path, PathBuffer& buffer) {
+  const char* const found = redirect(base, path, buffer);
+  if (found == path) return path;
+  const char* rest = found + std::strlen(std::getenv(relight::shipped::folder_variable)) + 1;
+  rest += std::strcspn(rest, "/");
+  return rest[std::strspn(rest, "/")] == '\0' ? nullptr : found;
+}
+
 /// Every function here takes at most six words, which are passed on whatever they mean.
 using Word = long;
 using Original = Word (*)(Word, Word, Word, Word, Word, Word);
 
 Word word(const char* path) { return reinterpret_cast<Word>(path); }
 
+/// Calls `original` with the paths among `words` redirected. Each `place` is the index of one,
+/// which in a function that `takes_bases` follows its folder's descriptor.
+Word remove_or_rename(Original original, std::array<Word, 6> words, bool takes_bases,
+                      std::initializer_list<std::size_t> places) {
+  std::array<PathBuffer, 2> buffers;
+  for (PathBuffer* buffer = buffers.data(); const std::size_t place : places) {
+    const auto* path = reinterpret_cast<const char*>(words[place]);
+    const int base = takes_bases ? static_cast<int>(words[place - 1]) : AT_FDCWD;
+    words[place] = word(redirect_removal(base, path, *buffer++));
+    if (path != nullptr && words[place] == 0) {
+      errno = EACCES;
+      return -1;
+    }
+  }
+  return original(words[0], words[1], words[2], words[3], words[4], words[5]);
+}
+
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses, bugprone-reserved-identifier)
 
-/// Defines the symbol `name`, which calls the C library's with `arguments`.
-#define STAND_IN(name, parameters, arguments)                                           \
+/// Defines the symbol `name`. Its `body` can call the C library's as `original`.
+#define DEFINE(name, parameters, body)                                                  \
   extern "C" [[gnu::visibility("default")]] Word stand_in_##name parameters asm(#name); \
   Word stand_in_##name parameters {                                                     \
     static const auto original = reinterpret_cast<Original>(dlsym(RTLD_NEXT, #name));   \
-    PathBuffer buffer;                                                                  \
-    return original arguments;                                                          \
+    body;                                                                               \
   }
+#define STAND_IN(name, parameters, arguments) \
+  DEFINE(name, parameters, PathBuffer buffer; return original arguments)
+#define REMOVAL(name, takes_bases, ...)                          \
+  DEFINE(name, (Word a, Word b, Word c, Word d, Word e, Word f), \
+         return remove_or_rename(original, {a, b, c, d, e, f}, takes_bases, {__VA_ARGS__}))
 #define PATH_FIRST(name, how)                                                \
   STAND_IN(name, (const char* path, Word b, Word c, Word d, Word e, Word f), \
            (word(how), b, c, d, e, f))
@@ -113,6 +153,11 @@ OF_PATH(canonicalize_file_name) OF_PATH(realpath) OF_PATH(__realpath_chk) OF_PAT
 OF_PATH(lgetxattr) OF_PATH(listxattr) OF_PATH(llistxattr)
 AT_PATH(openat) AT_PATH(openat64) AT_PATH(__openat_2) AT_PATH(__openat64_2) AT_PATH(fstatat)
 AT_PATH(fstatat64) AT_PATH(statx) AT_PATH(faccessat) AT_PATH(readlinkat)
+OF_PATH(chmod) OF_PATH(chown) OF_PATH(lchown) OF_PATH(truncate) OF_PATH(truncate64) OF_PATH(creat)
+OF_PATH(creat64) OF_PATH(mkdir) OF_PATH(utime) OF_PATH(utimes) OF_PATH(freopen) OF_PATH(freopen64)
+AT_PATH(fchmodat) AT_PATH(fchownat) AT_PATH(mkdirat) AT_PATH(utimensat)
+REMOVAL(unlink, false, 0) REMOVAL(remove, false, 0) REMOVAL(rmdir, false, 0) REMOVAL(unlinkat, true, 1)
+REMOVAL(rename, false, 0, 1) REMOVAL(renameat, true, 1, 3) REMOVAL(renameat2, true, 1, 3)
 PATH_FIRST(execvp, redirect_unless_searched(path, buffer))
 PATH_FIRST(execvpe, redirect_unless_searched(path, buffer))
 PATH_SECOND(posix_spawn, redirect(AT_FDCWD, path, buffer))
