@@ -45,7 +45,7 @@ LockOutcome try_lock_file(const Fd& file) {
                                                  : LockOutcome::not_supported;
 }
 
-bool DirectoryLock::try_lock(const std::string& directory) {
+bool DirectoryLock::try_lock(const std::string& directory, bool if_unsupported) {
   const std::string path = join_path(directory, lock_name);
   Fd folder = open_file(directory, O_PATH | O_DIRECTORY);
   Fd file(openat(folder.get(), lock_name, lock_flags | O_CREAT | O_EXCL, 0666));
@@ -58,8 +58,10 @@ bool DirectoryLock::try_lock(const std::string& directory) {
     if (!file && (errno == ENOENT || errno == ESTALE || errno == EACCES)) return false;
     if (!file) throw_errno("cannot open " + path);
   }
+  const LockOutcome outcome = try_lock_file(file);
+  if (outcome == LockOutcome::not_supported && !if_unsupported) return false;
   // The last holder may have removed this file since, or replaced the directory.
-  if (try_lock_file(file) == LockOutcome::held_by_another || !is_at(file, path)) return false;
+  if (outcome == LockOutcome::held_by_another || !is_at(file, path)) return false;
   directory_ = std::move(folder);
   file_ = std::move(file);
   return true;

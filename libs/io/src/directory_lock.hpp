@@ -22,8 +22,9 @@ class DirectoryLock {
   DirectoryLock& operator=(const DirectoryLock&) = delete;
   ~DirectoryLock() { release(); }
 
-  /// False if another job holds the lock. A file system that has no locks grants it.
-  bool try_lock(const std::string& directory);
+  /// False if another job holds the lock. If the file system refuses to lock, it is
+  /// `if_unsupported`.
+  bool try_lock(const std::string& directory, bool if_unsupported = false);
   bool is_held() const { return static_cast<bool>(file_); }
   /// The directory may have been moved meanwhile.
   void release();

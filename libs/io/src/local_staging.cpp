@@ -169,8 +169,9 @@ class LocalStaging final : public Staging {
                 target_.string(), workspace_.string());
       return;
     }
-    // NFS cannot remove a folder that holds an open file, as the old directory would.
+    // NFS cannot remove a folder that holds an open file, as the old directory and a workspace do.
     if (mode_ == SaveMode::overwrite) target_lock_.release();
+    if (adds_to_table(mode_)) workspace_lock_ = {};
     // Once the folder has another name, a late attempt can no longer add to it.
     std::error_code ignored;
     fs::rename(attempts_, workspace_ / "lost", ignored);
@@ -278,7 +279,7 @@ class LocalStaging final : public Staging {
     }
     // Jobs with different modes have different workspaces, so they meet only at this lock.
     const bool needs_lock = found->directory && !adds_to_table(mode_) && !target_lock_.is_held();
-    if (needs_lock && !target_lock_.try_lock(target_)) throw_busy();
+    if (needs_lock && !target_lock_.try_lock(target_, /*if_unsupported=*/true)) throw_busy();
     return true;
   }
 

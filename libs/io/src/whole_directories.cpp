@@ -73,10 +73,13 @@ bool WholeDirectories::excludes(std::string_view path) const {
 void WholeDirectories::watch(std::span<const std::string> directories) {
   std::vector<std::string> paths;
   for (std::string_view table : directories) {
-    while (column_of_folder(name_of(table))) table = parent_of(table);
-    if (!success_.try_emplace(join_path(table, success_marker)).second) continue;
-    paths.push_back(join_path(table, success_marker));
-    paths.push_back(join_path(table, incomplete_marker));
+    // A job may save to a partition folder as well as to the table above it.
+    for (; success_.try_emplace(join_path(table, success_marker)).second;
+         table = parent_of(table)) {
+      paths.push_back(join_path(table, success_marker));
+      paths.push_back(join_path(table, incomplete_marker));
+      if (!column_of_folder(name_of(table))) break;
+    }
   }
   const auto found = find_markers(paths);
   for (std::size_t at = 0; at < paths.size(); at += 2) {

@@ -262,6 +262,11 @@ TEST_F(Partitions, AListingSeesEachCommitThatOverlapsIt) {
     save(mode, {"a2"});
     EXPECT_TRUE(whole.has_changed());
   }
+  WholeDirectories of_folder;
+  of_folder.watch(Texts{path("t/k=a")});
+  OutputJob(path("t/k=a"), SaveMode::append, Compression::none).publish({});
+  EXPECT_TRUE(of_folder.has_changed());
+
   WholeDirectories whole;
   whole.watch(Texts{path("t")});
   make("t/_INCOMPLETE", "");
