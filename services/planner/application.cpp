@@ -39,6 +39,7 @@ void Application::connect(SessionId session, wire::OpenAppT message) {
   info_.program = std::move(message.program);
   lineage_.unconfirm_all();
   scheduler_.unconfirm_all();
+  blocks_.driver_connected();
   env_.out.to_driver(info_, members_.size());
   history_.app_opened(info_.id, message.name, message.user);
   env_.out.log(log::Level::info,
@@ -60,9 +61,7 @@ void Application::define_node(wire::NodeT&& definition) {
   const Node& node = lineage_.define(std::move(definition));
   blocks_.node_defined(node, was_cached, was_pinned);
   // No task will ever complete a node without partitions. In other phases verify() reports it.
-  if (node.partitions == 0 && (phase_ == AppPhase::active || phase_ == AppPhase::verifying)) {
-    blocks_.report_if_cached(node.id);
-  }
+  if (node.partitions == 0 && phase_ == AppPhase::active) blocks_.permit_cut(node.id);
   if (before != nullptr) scheduler_.replan();
 }
 
@@ -82,6 +81,13 @@ void Application::submit_job(wire::SubmitJobT&& message) {
   const bool has_results_to_verify = !message.held_reads.empty();
   scheduler_.submit_job(std::move(message));
   if (has_results_to_verify) suspend();
+}
+
+void Application::want_results(const wire::WantResultsT& message) {
+  if (!blocks_.has_permit(message.node)) return scheduler_.want_results(message);
+  blocks_.permit_returned(message.node);
+  // verify() gives the permit again if the node is still whole.
+  suspend();
 }
 
 void Application::end_job(const wire::EndJobT& message) {
@@ -107,6 +113,7 @@ void Application::reconcile() {
     if (!job.confirmed) abandon_job(job, "the driver ended it while it was disconnected");
   }
   for (const NodeId id : lineage_.unconfirmed()) release_node(id);
+  blocks_.driver_reconciled();
   history_.app_reconciled(info_.id);
 }
 
@@ -151,6 +158,8 @@ std::vector<ExecutorId> Application::tasks_ended(wire::TasksEndedT&& report) {
 }
 
 void Application::offer_block(ExecutorId from, wire::BlockInfoT&& info) {
+  // A rollback could drop a local checkpoint just as the driver cuts its lineage.
+  if (phase_ == AppPhase::active && blocks_.differs(info) && blocks_.recall_permits()) suspend();
   if (phase_ == AppPhase::active) return blocks_.offer(from, std::move(info));
   const BlockId id = info.id;
   backlog_blocks_.insert_or_assign({id.node, id.partition, from}, std::move(info));
@@ -184,9 +193,21 @@ void Application::node_completed(const NodeBlocks& entry) {
   }
 }
 
+void Application::node_pinned(ExecutorId holder, NodeId id) {
+  blocks_.node_pinned(holder, id);
+  const NodeBlocks* entry = blocks_.find(id);
+  // The pin may have held up the permit for a dataset that a job has just completed.
+  if (phase_ == AppPhase::active && entry != nullptr && !entry->ordered_drops.empty()) {
+    blocks_.permit_cut(id);
+  }
+}
+
 void Application::schedule() {
-  if (phase_ == AppPhase::resuming || phase_ == AppPhase::verifying) verify();
-  if (phase_ == AppPhase::active && !blocks_.awaits_pins()) scheduler_.schedule();
+  // The backlog may cause a rollback, so it waits until the driver can cut no lineage.
+  const bool due = phase_ == AppPhase::resuming || phase_ == AppPhase::verifying;
+  if (due && !blocks_.recall_permits()) verify();
+  if (phase_ != AppPhase::active || blocks_.awaits_pins() || blocks_.awaits_permits()) return;
+  scheduler_.schedule();
 }
 
 /// Checks the backlog's blocks, then the results that the driver has, then the backlog's results.
@@ -194,6 +215,7 @@ void Application::verify() {
   if (phase_ == AppPhase::resuming) blocks_.resend_to_driver();
   phase_ = next_phase(phase_, AppEvent::verify);
   check_backlog_blocks();
+  blocks_.permit_cuts();
   for (const auto& [id, job] : scheduler_.jobs()) {
     blocks_.verify_results(id,
                            "what they were computed from changed or was lost during a failover");
@@ -212,9 +234,7 @@ void Application::check_backlog_blocks() {
   while (!backlog_blocks_.empty()) {
     auto offer = backlog_blocks_.extract(backlog_blocks_.begin());
     const auto [id, partition, from] = offer.key();
-    const NodeBlocks* entry = blocks_.find(id);
-    const Block* known = entry != nullptr ? entry->block(partition) : nullptr;
-    if (known == nullptr || known->digest == offer.mapped().digest) {
+    if (!blocks_.differs(offer.mapped())) {
       blocks_.offer(from, std::move(offer.mapped()));
     } else if (from != 0) {
       differing.emplace_back(from, std::move(offer.mapped()));

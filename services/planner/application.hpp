@@ -32,6 +32,8 @@ class Application : private BlockTracker::Listener {
   void define_node(wire::NodeT&& definition);
   void release_node(NodeId id);
   void submit_job(wire::SubmitJobT&& message);
+  /// If it names a dataset and not a job, it returns the permit to cut that.
+  void want_results(const wire::WantResultsT& message);
   void end_job(const wire::EndJobT& message);
   /// Drops the jobs and nodes that the driver has not stated again in this session.
   void reconcile();
@@ -49,7 +51,7 @@ class Application : private BlockTracker::Listener {
   void lose_block(ExecutorId holder, const BlockId& id, std::string_view why);
   void lose_executor(ExecutorId executor, std::string_view why);
   void lose_unreachable(ExecutorId holder) { blocks_.lose_unreachable(holder); }
-  void node_pinned(ExecutorId holder, NodeId id) { blocks_.node_pinned(holder, id); }
+  void node_pinned(ExecutorId holder, NodeId id);
   void forget_pins(ExecutorId holder) { blocks_.forget_pins(holder); }
   /// Sends all offers to the backlog until the next schedule().
   void suspend() { phase_ = next_phase(phase_, AppEvent::suspend); }

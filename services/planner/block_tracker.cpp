@@ -49,9 +49,13 @@ void BlockTracker::node_defined(const Node& node, bool was_cached, bool was_pinn
   }
   if (node.pinned && !was_pinned) {
     for (const Block& block : entry.blocks) {
-      if (block.holder != 0) order_pin(block.holder, node.id);
+      if (block.holder == 0 || awaited_pins_.contains({node.id, block.holder})) continue;
+      order_pin(block.holder, node.id);
     }
   }
+  if (node.cut) permits_.erase(node.id);
+  if (!node.cached) recall_permit(node.id);
+  if (node.cut || !node.pinned) entry.ordered_drops.clear();
   if (!node.cut) return;
   // A checkpoint cannot be computed again, so no change in its former parents may roll it back.
   unlink(entry);
@@ -62,6 +66,7 @@ void BlockTracker::node_defined(const Node& node, bool was_cached, bool was_pinn
 
 void BlockTracker::node_released(NodeId id) {
   NodeBlocks& entry = nodes_.at(id);
+  permits_.erase(id);
   if (!entry.blocks.empty()) env_.out.drop_node({app_.id, id}, env_.cleanup_deadline());
   for (Partition p = 0; entry.stored > 0; ++p) set_holder(entry, p, 0);
   unlink(entry);
@@ -86,10 +91,10 @@ void BlockTracker::offer(ExecutorId from, wire::BlockInfoT&& info) {
   if (!accepted) ++env_.out.totals.blocks_refused;
   if (!has_copy) return;
   if (accepted && entry->node.keeps_blocks()) {
-    if (entry->node.pinned && !info.pinned) order_pin(from, id.node);
+    if (entry->node.pinned) pin_copy(*entry, from, info);
     place(*entry, from, info);
   } else {
-    env_.out.drop_block(from, id, info.digest);
+    order_drop(from, id, info.digest);
   }
 }
 
@@ -105,6 +110,12 @@ void BlockTracker::change_gang(NodeBlocks& entry, ExecutorId from, const wire::B
   // No task reads an incomplete barrier node, so in that case no plan is outdated.
   for (Partition p = 0; entry.stored > 0; ++p) set_holder(entry, p, 0);
   entry.gang = info.gang;
+}
+
+bool BlockTracker::differs(const wire::BlockInfoT& info) const {
+  const NodeBlocks* entry = find(info.id.node);
+  const Block* known = entry != nullptr ? entry->block(info.id.partition) : nullptr;
+  return known != nullptr && known->digest != info.digest;
 }
 
 /// The block is new, or differs from the known one. Makes it the known one if it may be.
@@ -171,7 +182,7 @@ void BlockTracker::place(NodeBlocks& entry, ExecutorId executor, wire::BlockInfo
     block.optional_details->large_segments = std::move(info.large_segments);
   }
   if (!entry.complete()) return;
-  report_if_cached(entry.node.id);
+  permit_cut(entry.node.id);
   listener_.node_completed(entry);
 }
 
@@ -186,7 +197,7 @@ void BlockTracker::set_holder(NodeBlocks& entry, Partition partition, ExecutorId
     --entry.stored;
     entry.stored_bytes -= block.bytes;
   }
-  if (holder == 0) return;
+  if (holder == 0) return recall_permit(id.node);
   block.since = env_.clock.tick();
   by_holder_[holder].insert({id.node, partition});
   ++entry.stored;
@@ -205,38 +216,31 @@ void BlockTracker::lose(ExecutorId holder, const BlockId& id, std::string_view w
 void BlockTracker::discard(ExecutorId holder, const BlockId& id, std::string_view why) {
   const NodeBlocks& entry = at(id.node);
   if (holder == 0 || entry.holder(id.partition) != holder) return;
-  env_.out.drop_block(holder, id, entry.blocks[id.partition].digest);
+  order_drop(holder, id, entry.blocks[id.partition].digest);
   lose(holder, id, why);
 }
 
 void BlockTracker::lose_executor(ExecutorId holder, std::string_view why) {
   for (const BlockId& id : blocks_on(holder)) lose(holder, id, why);
   by_holder_.erase(holder);
+  for (auto& [id, permit] : permits_) permit.unreachable.erase(holder);
   forget_pins(holder);
 }
 
+std::string BlockTracker::why_unreachable(ExecutorId holder) const {
+  return members_.at(holder).describe() + " could not be reached";
+}
+
 void BlockTracker::lose_unreachable(ExecutorId holder) {
-  const std::string why = members_.at(holder).describe() + " could not be reached";
+  const std::string why = why_unreachable(holder);
   for (const BlockId& id : blocks_on(holder)) {
-    if (!at(id.node).node.cut) lose(holder, id, why);
+    if (Permit* permit = lookup(permits_, id.node)) {
+      permit->unreachable.insert(holder);
+      recall_permit(id.node);
+    } else if (!at(id.node).node.cut) {
+      lose(holder, id, why);
+    }
   }
-}
-
-void BlockTracker::order_pin(ExecutorId holder, NodeId id) {
-  if (!awaited_pins_.emplace(id, holder).second) return;
-  env_.out.to_dispatcher(wire::PinNodeT{.executor = holder, .node = {app_.id, id}});
-}
-
-void BlockTracker::forget_pins(ExecutorId holder) {
-  std::erase_if(awaited_pins_, [&](const auto& pin) { return pin.second == holder; });
-}
-
-void BlockTracker::report_if_cached(NodeId id) const {
-  const NodeBlocks* entry = find(id);
-  if (entry == nullptr || !entry->node.pinned || entry->node.cut || !entry->complete()) return;
-  const auto awaited = awaited_pins_.lower_bound({id, 0});
-  if (awaited != awaited_pins_.end() && awaited->first == id) return;
-  env_.out.to_driver(app_, wire::NodeCachedT{.node = id});
 }
 
 void BlockTracker::note_loss(NodeBlocks& entry, std::string_view why) {
@@ -258,7 +262,6 @@ void BlockTracker::resend_to_driver() const {
       const auto& updates = entry.blocks[p].details().accumulator_updates;
       if (!updates.empty()) send_updates(id, p, updates);
     }
-    report_if_cached(id);
   }
 }
 
@@ -326,6 +329,9 @@ void BlockTracker::validate(bool results_verified) const {
   }
   for (const auto& [executor, held] : by_holder_) all_stored -= held.size();
   RELIGHT_CHECK(all_stored == 0);
+  for (const auto& [id, permit] : permits_) {
+    RELIGHT_CHECK(!at(id).node.cut && (permit.recalled || at(id).complete()));
+  }
 }
 
 }  // namespace relight::planner

@@ -82,6 +82,8 @@ struct NodeBlocks {
   /// The nodes whose blocks or results read this one, and the nodes that this one's read.
   std::set<NodeId> readers;
   std::set<NodeId> sources;
+  /// Of a pinned node that is not cut yet: the copies that executors have been told to drop.
+  std::set<std::tuple<ExecutorId, Partition, Digest>> ordered_drops;
 };
 
 /// Where one application's blocks are, their digests, and what each block and result read: Spark's
@@ -128,11 +130,26 @@ class BlockTracker {
   /// A local checkpoint may have been cached before it was asked for. Its holders are then told to
   /// pin it, and no stage is planned until all have answered, since they may have evicted a part.
   bool awaits_pins() const { return !awaited_pins_.empty(); }
-  void node_pinned(ExecutorId holder, NodeId id) { awaited_pins_.erase({id, holder}); }
+  void node_pinned(ExecutorId holder, NodeId id);
   /// The executor is lost, or is about to offer all its blocks again.
   void forget_pins(ExecutorId holder);
-  /// Tells the driver if it may cut the node's lineage now.
-  void report_if_cached(NodeId id) const;
+
+  /// If the node is pinned and wholly stored, gives the driver a *permit* to cut its lineage. The
+  /// driver may use that at any time until it has returned it, so until then the planner must not
+  /// give up a block of the node by its own choice.
+  void permit_cut(NodeId id);
+  void permit_cuts();
+  bool has_permit(NodeId id) const { return permits_.contains(id); }
+  /// Asks for all permits back. Returns whether any is still out.
+  bool recall_permits();
+  bool awaits_permits() const;
+  void permit_returned(NodeId id);
+  /// A driver's permits end with its session. It may have used some, which the planner knows once
+  /// the driver has reconciled.
+  void driver_connected();
+  void driver_reconciled();
+  /// Whether the block differs from the known one, so that offering it may cause a rollback.
+  bool differs(const wire::BlockInfoT& info) const;
 
   bool are_current(NodeId reader, std::span<const Read> reads) const;
   /// Returns whether all that a result read is current, and if so remembers its reads.
@@ -142,7 +159,7 @@ class BlockTracker {
   /// Reports the job's results as outdated unless all that they read is current.
   void verify_results(NodeId job, std::string_view why);
 
-  /// Tells a new session of the driver what accepting the blocks told its earlier sessions.
+  /// Tells a new session of the driver the accumulator updates of the accepted blocks.
   void resend_to_driver() const;
 
   const NodeBlocks* find(NodeId id) const { return lookup(nodes_, id); }
@@ -159,6 +176,12 @@ class BlockTracker {
   void validate(bool results_verified) const;
 
  private:
+  struct Permit {
+    bool recalled = false;
+    /// Holders that could not be reached. Their blocks are lost if the permit comes back unused.
+    std::set<ExecutorId> unreachable;
+  };
+
   // block_tracker.cpp
   void change_gang(NodeBlocks& entry, ExecutorId from, const wire::BlockInfoT& info);
   bool admit(NodeBlocks& entry, ExecutorId from, wire::BlockInfoT& info);
@@ -166,10 +189,16 @@ class BlockTracker {
   void forget(NodeBlocks& entry, Partition partition, std::string_view why);
   void place(NodeBlocks& entry, ExecutorId executor, wire::BlockInfoT& info);
   void set_holder(NodeBlocks& entry, Partition partition, ExecutorId holder);
-  void order_pin(ExecutorId holder, NodeId id);
+  std::string why_unreachable(ExecutorId holder) const;
   void note_loss(NodeBlocks& entry, std::string_view why);
   void send_updates(NodeId node, Partition partition,
                     const std::vector<wire::AccumulatorUpdateT>& updates) const;
+
+  // local_checkpoints.cpp
+  void order_pin(ExecutorId holder, NodeId id);
+  void pin_copy(const NodeBlocks& entry, ExecutorId holder, const wire::BlockInfoT& info);
+  void order_drop(ExecutorId executor, const BlockId& id, Digest digest);
+  void recall_permit(NodeId id);
 
   // rollback.cpp
   /// The node that was read; null if it can never change again, being released or checkpointed.
@@ -191,7 +220,10 @@ class BlockTracker {
   /// The node and partition of each block that an executor holds.
   boost::unordered_flat_map<ExecutorId, boost::unordered_flat_set<std::pair<NodeId, Partition>>>
       by_holder_;
-  std::set<std::pair<NodeId, ExecutorId>> awaited_pins_;
+  /// One entry for each PinNode that has not been answered.
+  std::multiset<std::pair<NodeId, ExecutorId>> awaited_pins_;
+  /// The permits that the driver may have.
+  std::map<NodeId, Permit> permits_;
 };
 
 }  // namespace relight::planner

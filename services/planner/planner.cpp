@@ -99,7 +99,7 @@ void Planner::handle(Application& app, wire::FromDriver& message) {
                    app.submit_job(std::move(job));
                    progress_timer_.arm(env_.now() + progress_interval);
                  },
-                 [&](wire::WantResultsT& wanted) { app.scheduler().want_results(wanted); },
+                 [&](wire::WantResultsT& wanted) { app.want_results(wanted); },
                  [&](wire::EndJobT& end) { app.end_job(end); },
                  [&](wire::ReconciledT&) { app.reconcile(); },
                  [&](wire::CloseAppT&) { end_app(app, "its driver has finished"); },
@@ -250,7 +250,8 @@ void Planner::validate() const {
                                : silent_.contains(id) || expiry_timer_.due().has_value());
     // An active application that has work to do is scheduled by the next flush.
     RELIGHT_CHECK(app.phase() != AppPhase::active || app.scheduler().up_to_date() ||
-                  touched_.contains(id) || app.blocks().awaits_pins());
+                  touched_.contains(id) || app.blocks().awaits_pins() ||
+                  app.blocks().awaits_permits());
     app.validate();
   }
 }

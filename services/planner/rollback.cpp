@@ -35,7 +35,7 @@ bool BlockTracker::check_reads(NodeId reader, ExecutorId executor, std::span<con
     const NodeBlocks* source = changeable_source(read);
     if (executor != 0 && source != nullptr && source->node.is(NodeKind::data) &&
         (!current || source->holder(read.partition) == 0)) {
-      env_.out.drop_block(executor, {app_.id, read.node, read.partition}, read.digest);
+      order_drop(executor, {app_.id, read.node, read.partition}, read.digest);
     }
   }
   return all_current;

@@ -35,7 +35,7 @@ void StageScheduler::offer_result(ExecutorId from, NodeId id, wire::ResultT&& re
   job->tasks.set_delivered(result.partition, true);
   if (job->tasks.missing() == 0) {
     // A dataset may have become a local checkpoint after it was cached.
-    for (const NodeId input : job->cached_inputs) blocks_.report_if_cached(input);
+    for (const NodeId input : job->cached_inputs) blocks_.permit_cut(input);
     revisit(id);
   }
   env_.out.result(app_, id, std::move(result));
@@ -147,6 +147,8 @@ void StageScheduler::check_unfetched_copy(const wire::TasksEndedT& report,
   if (computed.id.node == report.stage.node) return;
   const NodeBlocks* entry = blocks_.find(computed.id.node);
   if (entry == nullptr || !entry->node.is(NodeKind::data) || entry->node.cut) return;
+  // The next attempt only reads a dataset that is wholly cached, so it makes no rival copy.
+  if (blocks_.has_permit(computed.id.node)) return;
   const ExecutorId holder = entry->holder(computed.id.partition);
   if (holder == 0 || holder == report.executor) return;
   const Block& listed = entry->blocks[computed.id.partition];

@@ -152,7 +152,6 @@ std::optional<Time> DriverProcess::end_turn() {
     after(world.random.up_to(cluster_.scenario.task_time), [this] { act(); });
   }
   client::Driver::Effects effects = core.take_effects();
-  program_.note_cached(effects.cached);
   for (const auto& wanted : effects.fetches) fetch(wanted);
   if (!effects.sends.empty()) {
     send_frame(world, *planner_.connection, *this, *planner_.peer, std::move(effects.sends),

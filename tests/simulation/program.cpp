@@ -104,11 +104,8 @@ const wire::NodeT& Program::add_result(Behaviour behaviour) {
 
 void Program::end_job(NodeId result) {
   unreference(nodes_.extract(result).mapped().definition.edges[0].parent);
-  for (const NodeId id : std::exchange(cached_, {})) {
-    if (!nodes_.contains(id)) continue;
-    wire::NodeT& node = nodes_.at(id).definition;
-    if (node.pinned && !node.cut) cut(node);
-  }
+  // As in the real driver, local checkpoints are cut when a job ends.
+  while (!driver_.cuttable().empty()) cut(nodes_.at(*driver_.cuttable().begin()).definition);
 }
 
 void Program::toggle_cache() {

@@ -24,10 +24,6 @@ class Program {
   void let_go();
   void let_go_of_all();
 
-  /// The planner says that these are wholly cached. As in the real driver, those that wait for a
-  /// local checkpoint are cut when the next job ends.
-  void note_cached(const std::vector<NodeId>& nodes) { cached_.insert(nodes.begin(), nodes.end()); }
-
   std::map<NodeId, Standing> standings() const;
   /// Whether a job's error is about a dataset of which a local checkpoint was the only copy.
   static bool blames_local_checkpoint(const std::string& error);
@@ -62,7 +58,6 @@ class Program {
   std::map<NodeId, Node> nodes_;
   /// The datasets that the user has variables for.
   std::vector<NodeId> datasets_;
-  std::set<NodeId> cached_;
   bool dropped_local_checkpoint_ = false;
 };
 

@@ -158,7 +158,6 @@ void Connection::wake(const std::vector<Waiter>& waiters) {
 void Connection::absorb_effects() {
   Driver::Effects effects = driver_.take_effects();
   std::ranges::move(effects.sends, std::back_inserter(outbox_));
-  cached_.insert(cached_.end(), effects.cached.begin(), effects.cached.end());
   for (wire::TaskOutputT& output : effects.output) keep_output(std::move(output));
   if (!effects.fetches.empty()) transfers_->fetch(std::move(effects.fetches));
 }

@@ -44,8 +44,6 @@ class Connection {
     void announce() { wake(connection_.waiters_with_news()); }
 
     std::deque<wire::TaskOutputT> take_output();
-    /// The nodes that have been reported as wholly cached.
-    std::vector<NodeId> take_cached() { return std::exchange(connection_.cached_, {}); }
     /// Why there is no session; empty if there is one.
     const std::string& problem() const { return connection_.problem_; }
     bool closed() const { return connection_.closed_; }
@@ -99,7 +97,6 @@ class Connection {
   std::vector<wire::FromDriver> outbox_;
   std::deque<wire::TaskOutputT> output_;
   std::size_t output_bytes_ = 0;
-  std::vector<NodeId> cached_;
   std::string problem_ = "no answer yet";
   bool refused_ = false;
   bool flush_posted_ = false;

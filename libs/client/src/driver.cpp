@@ -15,6 +15,8 @@ namespace {
 constexpr std::size_t nodes_per_message = 256;
 constexpr std::size_t max_untaken_step_reports = 4096;
 
+bool awaits_cut(const wire::NodeT& node) { return node.pinned && !node.cut; }
+
 }  // namespace
 
 void Driver::set_program(std::string program) {
@@ -23,12 +25,14 @@ void Driver::set_program(std::string program) {
 }
 
 void Driver::define(wire::NodeT node) {
+  if (!awaits_cut(node)) cuttable_.erase(node.id);
   send_node(node);
   nodes_[node.id] = std::move(node);
 }
 
 void Driver::release(NodeId node) {
   nodes_.erase(node);
+  cuttable_.erase(node);
   ledger_.release(node);
   if (connected_) extend<wire::ReleaseNodesT>().nodes.push_back(node);
 }
@@ -81,6 +85,7 @@ void Driver::disconnected() {
   connected_ = false;
   effects_.sends.clear();
   effects_.fetches.clear();
+  cuttable_.clear();
   for (const NodeId node : running_jobs()) job(node).results.abandon_fetches();
 }
 
@@ -136,6 +141,11 @@ void Driver::fetched(const Fetch& fetch, std::optional<std::string> bytes,
 }
 
 void Driver::handle(wire::RecallResultsT& recall) {
+  if (nodes_.contains(recall.node) && !jobs_.contains(recall.node)) {
+    // For a dataset this takes NodeCached back. The answer follows the cut, if there was one.
+    cuttable_.erase(recall.node);
+    return send(wire::WantResultsT{.node = recall.node});
+  }
   Job* job = running(recall.node);
   if (job == nullptr) return;
   const bool too_late = job->results.any_handed_over();
@@ -159,7 +169,10 @@ void Driver::handle(wire::JobFailedT& failure) {
            std::move(failure.error));
 }
 
-void Driver::handle(wire::NodeCachedT& cached) { effects_.cached.push_back(cached.node); }
+void Driver::handle(wire::NodeCachedT& cached) {
+  const auto node = nodes_.find(cached.node);
+  if (node != nodes_.end() && awaits_cut(node->second)) cuttable_.insert(cached.node);
+}
 
 void Driver::handle(wire::JobProgressT& progress) {
   if (Job* job = running(progress.node)) job->progress = std::move(progress);

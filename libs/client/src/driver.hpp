@@ -34,8 +34,6 @@ class Driver {
     /// In order, for the current session.
     std::vector<wire::FromDriver> sends;
     std::vector<Fetch> fetches;
-    /// Nodes of which every partition is now cached.
-    std::vector<NodeId> cached;
     std::vector<wire::TaskOutputT> output;
   };
 
@@ -66,6 +64,9 @@ class Driver {
   void define(wire::NodeT node);
   /// Releases a defined data or shuffle node. Its children must be gone and its jobs ended.
   void release(NodeId node);
+  /// The local checkpoints whose lineage the planner permits to be cut. It may take a permit back,
+  /// so check this and define the node as cut with no message received in between.
+  const std::set<NodeId>& cuttable() const { return cuttable_; }
 
   /// Starts a job on a defined result node, which names it from then on.
   void submit(wire::SubmitJobT request, ResultLimit limit = {~std::uint64_t{0}, {}});
@@ -131,6 +132,7 @@ class Driver {
   std::map<NodeId, wire::NodeT> nodes_;
   std::map<NodeId, Job> jobs_;
   std::set<NodeId> changed_jobs_;
+  std::set<NodeId> cuttable_;
   AccumulatorLedger ledger_;
   std::vector<wire::StepReportT> step_reports_;
 

@@ -273,14 +273,14 @@ void Jobs::cut_when_cached(const NodePtr& node) {
 }
 
 void Jobs::cut_cached_nodes() {
-  const std::vector<NodeId> cached = connection_->lock().take_cached();
-  for (const NodeId id : cached) {
+  const std::set<NodeId> cuttable = connection_->lock()->cuttable();
+  for (const NodeId id : cuttable) {
     NodePtr node;
     {
       const std::scoped_lock lock{cutting_};
-      if (const auto entry = to_cut_.extract(id)) node = entry.mapped().lock();
+      if (const auto entry = to_cut_.find(id); entry != to_cut_.end()) node = entry->second.lock();
     }
-    if (node && node->cached() && !node->checkpointed()) lineage_node(node).cut({});
+    if (node) lineage_node(node).cut_if_permitted();
   }
 }
 

@@ -203,12 +203,26 @@ void LineageNode::cut(Stored stored) {
   std::vector<Parent> parents;
   {
     const auto driver = connection_->lock();
-    cut_ = true;
     std::swap(stored_, stored);
-    parents.swap(spec_.parents);
-    if (defined_) driver->define(definition());
+    parents = take_parents(*driver);
   }
   drop_parents(std::move(parents));
+}
+
+void LineageNode::cut_if_permitted() {
+  std::vector<Parent> parents;
+  {
+    const auto driver = connection_->lock();
+    if (driver->cuttable().contains(id_)) parents = take_parents(*driver);
+  }
+  drop_parents(std::move(parents));
+}
+
+std::vector<Parent> LineageNode::take_parents(Driver& driver) {
+  cut_ = true;
+  std::vector<Parent> parents = std::exchange(spec_.parents, {});
+  if (defined_) driver.define(definition());
+  return parents;
 }
 
 }  // namespace relight::client

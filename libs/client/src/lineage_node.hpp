@@ -62,13 +62,17 @@ class LineageNode final : public Node {
   void want_local_checkpoint();
   /// The name of the checkpoint that is still to be made, if one is; local ones do not count.
   std::optional<std::string> pending_checkpoint() const;
-  /// Drops the parents. With nothing stored, the node lives on in the cache alone.
+  /// Drops the parents, in favour of a reliable checkpoint.
   void cut(Stored stored);
+  /// Drops the parents if the planner permits it. The node then lives on in the cache alone.
+  void cut_if_permitted();
 
  private:
   enum class Wanted : std::uint8_t { none, local, reliable };
 
   wire::NodeT definition() const;
+  /// Marks the node as cut. The caller holds the lock, and drops the parents once it is rid of it.
+  std::vector<Parent> take_parents(Driver& driver);
 
   const std::shared_ptr<Connection> connection_;
   const NodeId id_;

@@ -142,6 +142,25 @@ TEST_F(DriverTest, RecallAfterHandingOverFailsTheJob) {
   EXPECT_THAT(driver.job(job).error, HasSubstr("map 3 differs"));
 }
 
+TEST_F(DriverTest, APermitToCutEndsWithARecallTheSessionOrThePin) {
+  const auto permit = [&] {
+    driver.define({.id = source, .partitions = 2, .cached = true, .pinned = true});
+    driver.receive(wire::NodeCachedT{.node = source});
+    EXPECT_THAT(driver.cuttable(), ElementsAre(source));
+  };
+  permit();
+  driver.receive(wire::RecallResultsT{.node = source});
+  EXPECT_THAT(driver.cuttable(), IsEmpty());
+  EXPECT_EQ(sent<wire::WantResultsT>().at(0).node, source);
+  permit();
+  driver.connected();
+  EXPECT_THAT(driver.cuttable(), IsEmpty());
+  permit();
+  driver.define({.id = source, .partitions = 2});
+  driver.receive(wire::NodeCachedT{.node = source});
+  EXPECT_THAT(driver.cuttable(), IsEmpty());
+}
+
 TEST_F(DriverTest, LostResultIsAskedForAgainButNotForever) {
   for (std::uint32_t lost = 1; lost < Driver::max_failed_fetches; ++lost) {
     driver.fetched(offer_large(0), std::nullopt);

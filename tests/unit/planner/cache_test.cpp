@@ -176,4 +176,120 @@ TEST_F(Cache, ACheckpointSurvivesEveryExecutorAndItsAncestorsMayGo) {
   EXPECT_THAT(results(job), ElementsAre(0, 1));
 }
 
+TEST_F(Cache, ACopyWhoseReportCrossedAnOrderToDropItPermitsNoCutUntilItIsConfirmed) {
+  for (const bool dropped_it : {true, false}) {
+    const NodeId fresh = pin(source(1));
+    const NodeId first = submit(fresh);
+    const NodeId second = submit(fresh);
+    // The first task had no room for the partition, so its executor is told to drop any copy.
+    auto without_room = compute(first, 0);
+    without_room.outcomes[0].blocks[0].stored = false;
+    hear(without_room);
+    EXPECT_THAT(orders<wire::DropBlocksT>().at(0).blocks, ElementsAre(BlockId{the_app, fresh, 0}));
+    auto with_room = compute(second, 0);
+    with_room.outcomes[0].blocks[0].pinned = true;
+    hear(with_room);
+    EXPECT_EQ(orders<wire::PinNodeT>().size(), 1);
+    EXPECT_THAT(news<wire::NodeCachedT>(), IsEmpty());
+    if (dropped_it) hear(wire::BlocksGoneT{.executor = 1, .blocks = {{the_app, fresh, 0}}});
+    confirm_pin(1, fresh);
+    EXPECT_EQ(news<wire::NodeCachedT>().size(), dropped_it ? 0 : 1);
+  }
+}
+
+/// The driver has a permit to cut the lineage of `cached`, and has not used it yet.
+class Permit : public Cache {
+ protected:
+  void SetUp() override {
+    Cache::SetUp();
+    const NodeId job = submit(pin(cached));
+    confirm_pin(1, cached);
+    confirm_pin(2, cached);
+    finish(job);
+    end(job);
+    submitted();
+    ASSERT_EQ(news<wire::NodeCachedT>().size(), 1);
+  }
+
+  /// Another job computes the shuffle behind `cached` again, and it comes out differently.
+  void change_the_shuffle() {
+    lose(3);
+    submit(child({maps}));
+    finish(maps, 7);
+  }
+
+  void return_permit() {
+    EXPECT_EQ(news<wire::RecallResultsT>().at(0).node, cached);
+    tell(wire::WantResultsT{.node = cached});
+  }
+
+  void expect_success(NodeId job, const std::vector<NodeId>& plan) {
+    EXPECT_EQ(planned_nodes(job), plan);
+    finish(job);
+    EXPECT_THAT(results(job), ElementsAre(0, 1));
+  }
+};
+
+TEST_F(Permit, ALostBlockRecallsIt) {
+  lose(2);
+  const NodeId job = submit(cached);
+  return_permit();
+  EXPECT_THAT(news<wire::NodeCachedT>(), IsEmpty());
+  expect_success(job, {maps, cached, job});
+}
+
+TEST_F(Permit, ARollbackWaitsForItsReturn) {
+  change_the_shuffle();
+  EXPECT_THAT(orders<wire::DropBlocksT>(), IsEmpty());
+  return_permit();
+  EXPECT_EQ(orders<wire::DropBlocksT>().size(), 2);
+  EXPECT_THAT(news<wire::NodeCachedT>(), IsEmpty());
+  const NodeId job = submit(cached);
+  expect_success(job, {maps, cached, job});
+}
+
+TEST_F(Permit, ACutThatCrossesItsRecallSavesTheBlocksFromTheRollback) {
+  change_the_shuffle();
+  cut(cached, false);
+  return_permit();
+  EXPECT_THAT(orders<wire::DropBlocksT>(), IsEmpty());
+  const NodeId job = submit(cached);
+  expect_success(job, {cached, job});
+}
+
+TEST_F(Permit, ItEndsWithTheDriversSession) {
+  change_the_shuffle();
+  connect_driver();
+  EXPECT_EQ(orders<wire::DropBlocksT>().size(), 2);
+  EXPECT_THAT(news<wire::NodeCachedT>(), IsEmpty());
+}
+
+TEST_F(Permit, ItIsGivenAgainAfterARivalCopyIsRefused) {
+  const NodeId job = submit(cached);
+  const wire::OutcomeT rival{.blocks = {{.id = {the_app, cached, 0}, .digest = 7}},
+                             .result = {{.reads = {{cached, 0, 7}}}}};
+  hear(wire::TasksEndedT{
+      .executor = 3, .stage = {the_app, job}, .set = set_of(job).set, .outcomes = {rival}});
+  return_permit();
+  EXPECT_THAT(orders<wire::DropBlocksT>(),
+              ElementsAre(testing::Field(&wire::DropBlocksT::executor, 3)));
+  EXPECT_EQ(news<wire::NodeCachedT>().at(0).node, cached);
+}
+
+TEST_F(Permit, AnUnreachableHolderKeepsItsBlocksIfTheCutComes) {
+  const NodeId job = submit(cached);
+  fail_fetch(job, cached, 1, wire::FetchProblem::unreachable);
+  cut(cached, false);
+  return_permit();
+  expect_success(job, {cached, job});
+}
+
+TEST_F(Permit, AnUnreachableHolderLosesItsBlocksIfItComesBackUnused) {
+  const NodeId job = submit(cached);
+  fail_fetch(job, cached, 1, wire::FetchProblem::unreachable);
+  return_permit();
+  EXPECT_THAT(news<wire::NodeCachedT>(), IsEmpty());
+  expect_success(job, {maps, cached, job});
+}
+
 }  // namespace relight::planner

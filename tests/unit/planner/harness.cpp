@@ -309,6 +309,7 @@ void PlannerTest::note(const wire::ToDriver& message) {
                   result.block_bytes != 0);
     }
   } else if (const auto* recall = std::get_if<wire::RecallResultsT>(&message)) {
+    if (nodes.at(recall->node).pinned) return;
     jobs_.at(recall->node).results.clear();
   } else if (const auto* failure = std::get_if<wire::JobFailedT>(&message)) {
     errors_[failure->node] = failure->error;
