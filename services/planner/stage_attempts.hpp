@@ -23,6 +23,8 @@ class StageAttempts {
     /// The nodes that it reads, and the executors that it names for them.
     std::vector<NodeId> inputs;
     std::vector<ExecutorId> holders;
+    /// The cached nodes that its gang computes, if it is a barrier stage.
+    std::vector<NodeId> cached_by_gang;
   };
 
   void submitted(TaskSetId set, Plan plan);

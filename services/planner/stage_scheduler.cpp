@@ -74,7 +74,7 @@ void StageScheduler::submit_job(wire::SubmitJobT&& message) {
 }
 
 void StageScheduler::schedule() {
-  while (!up_to_date()) {
+  while (!up_to_date() || release_held_stages()) {
     if (std::exchange(replan_, false)) reset_plans();
     for (const NodeId id : std::exchange(jobs_to_plan_, {})) {
       Job* job = lookup(jobs_, id);
@@ -194,6 +194,10 @@ void StageScheduler::run_stage(NodeId id, Stage& stage) {
   const StageNeeds needs = find_needs(pipeline, jobs_.at(*stage.jobs.begin()).policy);
   if (!needs.error.empty()) return abort_stage(id, needs.error);
   stage.policy = needs.policy;
+  if (has_rival_gang(id, needs.barrier_nodes)) {
+    held_stages_[id] = needs.barrier_nodes;
+    return;
+  }
   if (awaits_pieces(pipeline, stage)) return;
   const bool lost_output = last_loss(id).at > attempts.plan().planned_at;
   if (const auto error = attempts.prepare_next(missing_tasks(id), lost_output, std::move(outdated),
@@ -201,6 +205,27 @@ void StageScheduler::run_stage(NodeId id, Stage& stage) {
     return abort_stage(id, *error);
   }
   submit_missing_tasks(pipeline, needs, std::move(partitions), stage);
+}
+
+/// Whether another stage's gang is caching one of these nodes. A gang replaces all that an earlier
+/// one has cached, so two side by side could roll each other back for ever.
+bool StageScheduler::has_rival_gang(NodeId id, const std::vector<NodeId>& barrier_nodes) const {
+  return !barrier_nodes.empty() && std::ranges::any_of(stages_, [&](const auto& entry) {
+    const StageAttempts& attempts = entry.second.attempts;
+    const std::vector<NodeId>& cached = attempts.plan().cached_by_gang;
+    return entry.first != id && attempts.live() &&
+           std::ranges::find_first_of(cached, barrier_nodes) != cached.end();
+  });
+}
+
+/// Revisits the stages whose rival gangs have ended. Returns whether there were any.
+bool StageScheduler::release_held_stages() {
+  std::erase_if(held_stages_, [this](const auto& held) {
+    if (has_rival_gang(held.first, held.second)) return false;
+    revisit(held.first);
+    return true;
+  });
+  return !stages_to_visit_.empty();
 }
 
 /// Why the plan of the stage's latest attempt no longer fits; empty if it still does.
@@ -275,6 +300,9 @@ void StageScheduler::submit_set(const Pipeline& pipeline, wire::StagePlanT plan,
   for (const Pipeline::Step& step : pipeline.steps) {
     if (step.is_input) attempt.inputs.push_back(step.node->id);
   }
+  for (const wire::NodeT& node : plan.nodes) {
+    if (node.barrier && node.cached) attempt.cached_by_gang.push_back(node.id);
+  }
   const std::size_t bytes = bytes_of(set);
   attempts.submitted(env_.out.submit(app_, std::move(set), bytes), std::move(attempt));
 }
@@ -339,7 +367,8 @@ void StageScheduler::validate() const {
     RELIGHT_CHECK(lineage_.find(id) != nullptr && stage.users > 0 && stage.users == users[id]);
     for (const NodeId job : stage.jobs) RELIGHT_CHECK(jobs_.at(job).stages.contains(id));
     if (!scheduled) continue;
-    RELIGHT_CHECK(stage.state() != Stage::State::runnable || has_live_set(id));
+    RELIGHT_CHECK(stage.state() != Stage::State::runnable || has_live_set(id) ||
+                  held_stages_.contains(id));
     for (const NodeId job : stage.jobs) {
       for (const NodeId parent : stage.missing_parents) {
         RELIGHT_CHECK(stages_.at(parent).jobs.contains(job));

@@ -147,6 +147,8 @@ class StageScheduler {
   void visit_stage(NodeId id);
   void finish_stage(NodeId id, Stage& stage);
   void run_stage(NodeId id, Stage& stage);
+  bool has_rival_gang(NodeId id, const std::vector<NodeId>& barrier_nodes) const;
+  bool release_held_stages();
   std::string why_outdated(NodeId id, const StageAttempts::Plan& plan) const;
   void submit_missing_tasks(const Pipeline& pipeline, const StageNeeds& needs,
                             std::vector<Partition> partitions, Stage& stage);
@@ -193,6 +195,8 @@ class StageScheduler {
   std::map<NodeId, Job> jobs_;
   std::map<NodeId, Stage> stages_;
   std::map<NodeId, Split> splits_;
+  /// Barrier stages that wait for a rival gang, with their StageNeeds::barrier_nodes.
+  std::map<NodeId, std::vector<NodeId>> held_stages_;
   // What the next schedule() has to do.
   bool replan_ = false;
   std::vector<NodeId> jobs_to_plan_;

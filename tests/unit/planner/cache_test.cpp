@@ -197,6 +197,19 @@ TEST_F(Cache, ACopyWhoseReportCrossedAnOrderToDropItPermitsNoCutUntilItIsConfirm
   }
 }
 
+TEST_F(Cache, OneGangAtATimeComputesACachedBarrierDataset) {
+  const NodeId trained = define({.partitions = 2, .cached = true, .barrier = true});
+  const NodeId first = submit(trained);
+  const NodeId second = submit(trained);
+  const NodeId third = submit(trained);
+  EXPECT_EQ(submitted(), (Submitted{{first, {0, 1}}}));
+  end(first, wire::JobState::cancelled);
+  EXPECT_EQ(submitted(), (Submitted{{second, {0, 1}}}));
+  finish(second);
+  EXPECT_EQ(submitted(), (Submitted{{third, {0, 1}}}));
+  EXPECT_THAT(plan_of(third).executors, ElementsAre(1, 2));
+}
+
 /// The driver has a permit to cut the lineage of `cached`, and has not used it yet.
 class Permit : public Cache {
  protected:
