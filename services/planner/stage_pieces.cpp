@@ -165,6 +165,8 @@ bool StageScheduler::needs_pieces_on(ExecutorId holder) const {
 void StageScheduler::give_up_split(NodeId id, const std::string& why) {
   Split& split = splits_.at(id);
   split.pieces.clear();
+  // A split outlives its stage until the next schedule().
+  if (!stages_.contains(id)) return;
   if (split.node == 0 || std::exchange(split.given_up, true)) return;
   split.attempts.stop();
   env_.out.stop_stage({app_.id, piece_stage(id)}, env_.now());

@@ -68,6 +68,15 @@ TEST_F(Skew, PiecesComeFirstAndGoWithTheirStage) {
   EXPECT_THAT(stopped(), testing::Contains(piece_stage(job)));
 }
 
+TEST_F(Skew, APieceMayFailInTheTurnInWhichItsJobEnds) {
+  const NodeId job = start(work);
+  const wire::SubmitTaskSetT set = set_of(piece_stage(job));
+  planner->driver_message(session, wire::EndJobT{.node = job, .state = wire::JobState::cancelled},
+                          now);
+  hear(wire::TaskSetEndedT{.stage = set.stage, .set = set.set, .end = wire::SetEnd::aborted});
+  EXPECT_THAT(stopped(), testing::Contains(piece_stage(job)));
+}
+
 TEST_F(Skew, ABarrierStageIsNotSplit) {
   const NodeId job = start(mark(work, &wire::NodeT::barrier));
   EXPECT_EQ(submitted(), (Submitted{{job, {0, 1, 2, 3}}}));
