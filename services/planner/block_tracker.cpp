@@ -107,8 +107,17 @@ void BlockTracker::change_gang(NodeBlocks& entry, ExecutorId from, const wire::B
     if (block.holder != from || !info.stored || block.digest == info.digest) return;
     note_loss(entry, "its barrier stage ran again");
   }
+  // An executor lets no gang replace a pinned block, so those must be dropped. If the gangs make
+  // equal blocks, that is needless, and the order would hit the new ones.
+  const bool repeats = entry.block(info.id.partition) != nullptr && !differs(info);
   // No task reads an incomplete barrier node, so in that case no plan is outdated.
-  for (Partition p = 0; entry.stored > 0; ++p) set_holder(entry, p, 0);
+  for (Partition p = 0; entry.stored > 0; ++p) {
+    const Block& block = entry.blocks[p];
+    if (entry.node.pinned && !repeats && block.holder != 0) {
+      order_drop(block.holder, {app_.id, entry.node.id, p}, block.digest);
+    }
+    set_holder(entry, p, 0);
+  }
   entry.gang = info.gang;
 }
 

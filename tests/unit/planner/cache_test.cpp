@@ -210,6 +210,22 @@ TEST_F(Cache, OneGangAtATimeComputesACachedBarrierDataset) {
   EXPECT_THAT(plan_of(third).executors, ElementsAre(1, 2));
 }
 
+TEST_F(Cache, ANewGangHasThePinnedBlocksOfTheLastOneDropped) {
+  const NodeId trained = pin(define({.partitions = 2, .barrier = true}));
+  const NodeId job = submit(trained);
+  const auto report = [&](Partition partition, std::uint64_t gang) {
+    auto ended = compute(job, partition, {.on = 1 + partition, .content = gang});
+    ended.outcomes[0].blocks[0].pinned = true;
+    ended.outcomes[0].blocks[0].gang = gang;
+    hear(ended);
+  };
+  report(0, 5);
+  report(1, 6);
+  const wire::DropBlocksT order = orders<wire::DropBlocksT>().at(0);
+  EXPECT_EQ(order.executor, 1);
+  EXPECT_THAT(order.blocks, ElementsAre(BlockId{the_app, trained, 0}));
+}
+
 /// The driver has a permit to cut the lineage of `cached`, and has not used it yet.
 class Permit : public Cache {
  protected:
