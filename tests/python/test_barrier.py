@@ -143,3 +143,13 @@ def test_cpp_tasks_gather_and_run_again_together(gpu_cluster):
     assert gpu_cluster.run(program, "gather").stdout == "3 tasks: 0.1 1.1 2.1\n" * 3
     refused = gpu_cluster.run(program, "cache-a-barrier", check=False)
     assert "call it before barrier()" in refused.stderr
+
+
+def test_take_and_a_local_iterator_see_one_gang(sc):
+    def agree(_):
+        yield BarrierTaskContext.get().allGather(os.urandom(8).hex())[0]
+
+    tokens = sc.range(2, numSlices=2).barrier().mapPartitions(agree).map(str)
+    zipped = tokens.zip(sc.range(2, numSlices=2)).keys()
+    for first, second in tokens.take(2), tokens.toLocalIterator(), zipped.take(2):
+        assert first == second

@@ -216,6 +216,23 @@ def test_a_bad_archive_is_named(cluster, connect, script, tmp_path):
     )
 
 
+def test_an_archive_cannot_leave_its_folder(cluster, connect, tmp_path):
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        archive.addfile(tarfile.TarInfo(f"{'../' * 30}{tmp_path}/escaped"))
+    sc = connect(cluster, {"spark.archives": tmp_path / "a.tar"})
+    with pytest.raises(Error, match="cannot unpack"):
+        sc.range(1).count()
+    with pytest.raises(Error, match="outside its folder"):
+        SparkFiles.get("a.tar")
+    assert not (tmp_path / "escaped").exists()
+
+
+def test_applications_that_ship_the_same_file_have_a_copy_each(cluster, connect, tmp_path):
+    (tmp_path / "a.txt").write_text("a")
+    sc = connect(cluster, {"spark.files": tmp_path / "a.txt"})
+    assert sc.range(1).map(lambda _: os.stat("a.txt").st_nlink).collect() == [1]
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can run a cluster as another user")
 def test_a_cluster_of_another_user_saves_into_a_shared_folder():
     def as_user(user, *command, **options):

@@ -111,6 +111,11 @@ class Node:
         self.takes_turns = takes_turns
         self._splittable = splittable
         self.barrier = False
+        #: Whether an ancestor in the same stage is a barrier node.
+        self.behind_barrier: bool = any(
+            (node.barrier or node.behind_barrier) and mapping != Mapping.shuffle
+            for node, mapping, _ in parents
+        )
         self.profiles: list[ResourceProfile] = []
         #: For the web page: its dataset's name; and each step of `pipeline`, with site and name.
         self.name = b""
@@ -149,8 +154,9 @@ class Node:
         parents = [(node.handle, mapping, argument) for node, mapping, argument in self._parents]
         shape = self._kind, self.partitions, self._segments, parents
         reads_all = not (self._read or self._pipeline)
-        traits = self._splittable, reads_all, self.fused_steps
-        handle = session.add(*shape, *code, self._blobs, *self.site, *traits)
+        handle = session.add(
+            *shape, *code, self._blobs, *self.site, self._splittable, reads_all, self.fused_steps
+        )
         if self.name:
             session.set_name(handle, self.name)
         if self.profiles:

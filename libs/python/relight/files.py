@@ -4,7 +4,7 @@ import importlib
 import os
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import ClassVar, Literal, NamedTuple
 
@@ -157,13 +157,22 @@ def _unpack(entry: _Entry, archive: str, folder: str) -> None:
     import tarfile
     import zipfile
 
+    def inside(members: Iterable[tarfile.TarInfo]) -> Iterator[tarfile.TarInfo]:
+        """Checks each just before it is extracted, since earlier ones may be links."""
+        top = os.path.realpath(folder)
+        for member in members:
+            for name in [member.name, *[member.linkname] * member.islnk()]:
+                if os.path.commonpath([top, os.path.realpath(os.path.join(top, name))]) != top:
+                    raise Error(f"{name} in the archive {entry.name} lies outside its folder")
+            yield member
+
     if zipfile.is_zipfile(archive):
         with zipfile.ZipFile(archive) as zipped:
             zipped.extractall(folder)
     elif tarfile.is_tarfile(archive):
         with tarfile.open(archive) as tarred:
             tarred.extraction_filter = getattr(tarfile, "tar_filter", None)
-            tarred.extractall(folder)
+            tarred.extractall(folder, inside(tarred))
     else:
         raise Error(f"the archive {entry.name} is neither a zip nor a tar file")
 

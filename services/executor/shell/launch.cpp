@@ -162,7 +162,11 @@ void Launch::install_file(const wire::ProgramFileT& file, BlobStore& blobs,
       throw Error("the executor lacks " + file.name + ": " + error.what());
     }
     request.damaged = blob->path;
-    if (access(blob->path.c_str(), F_OK) == 0) folder_->link(blob->path, file.name);
+    if (access(blob->path.c_str(), F_OK) != 0) continue;
+    folder_->link(blob->path, file.name);
+    if (ShippedFiles::is_shipped(file.name) && !ShippedFiles::is_archive(file.name)) {
+      shipped_->make_own_copy(file.name);
+    }
   }
 }
 

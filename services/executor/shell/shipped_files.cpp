@@ -47,14 +47,14 @@ std::string run_unpacker(std::vector<std::string> arguments, const Peers::Cancel
                      printed.bytes().substr(0, max_message_bytes));
 }
 
-/// Python is the second choice, since it is slower and drops the modes and links of a zip file.
+/// Python is the second choice for a zip file, since it is slower and drops modes and links. It is
+/// none for a tar file, whose members it lets out of the folder.
 std::vector<std::vector<std::string>> unpackers(const std::string& archive, const std::string& to) {
   if (MappedFile{archive}.bytes().starts_with("PK\3\4")) {
     return {{"unzip", "-q", "-o", archive, "-d", to},
             {"python3", "-I", "-m", "zipfile", "-e", archive, to}};
   }
-  return {{"tar", "-x", "--no-same-owner", "--no-same-permissions", "-f", archive, "-C", to},
-          {"python3", "-I", "-m", "tarfile", "-e", archive, to}};
+  return {{"tar", "-x", "--no-same-owner", "--no-same-permissions", "-f", archive, "-C", to}};
 }
 
 /// Returns the room that a folder's content takes. It also opens read-only folders to their owner,
@@ -117,6 +117,22 @@ void ShippedFiles::install() const {
   if (std::filesystem::exists(library_)) return;
   std::filesystem::create_directories(std::filesystem::path{library_}.parent_path());
   replace_file(library_, bare_names_library, 0500);
+}
+
+void ShippedFiles::make_own_copy(const std::string& file) {
+  const std::string path = app_folder_ + "/" + file;
+  const std::string draft = app_folder_ + "/copy-" + to_hex(random_id());
+  const std::scoped_lock lock{mutex_};
+  DiskReservation& room = reservations_[file] = DiskReservation{};
+  try {
+    room.grow(std::filesystem::file_size(path));
+    std::filesystem::copy_file(path, draft);
+    std::filesystem::rename(draft, path);
+  } catch (const std::exception&) {
+    std::error_code ignored;
+    for (const std::string& left : {path, draft}) std::filesystem::remove(left, ignored);
+    throw;
+  }
 }
 
 std::string ShippedFiles::folder_of(const std::string& archive) const {

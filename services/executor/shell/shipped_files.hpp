@@ -24,6 +24,10 @@ class ShippedFiles {
   /// Writes what offer_to() refers to, unless it is there.
   void install() const;
 
+  /// Replaces a link into the executor's store with a copy, since tasks can change the file and
+  /// other applications may have shipped the same content. Throws if that has no room.
+  void make_own_copy(const std::string& file);
+
   bool is_unpacked(const std::string& archive) const;
   /// Replaces the archive with its content. Throws an Error if that fails, or has no room.
   void unpack(const std::string& archive, const Peers::Cancelled& cancelled);

@@ -48,6 +48,9 @@ def to_local_iterator(self: BaseRDD[T], prefetchPartitions: bool = False) -> Ite
     self._node()
 
     def records() -> Iterator[T]:
+        if self._ends_barrier_stage():
+            yield from jobs.run(self._result(), None)
+            return
         unsubmitted = iter(range(self.getNumPartitions()))
         running: deque[Job] = deque()
 
@@ -212,6 +215,8 @@ def take(self: BaseRDD[T], num: int) -> list[T]:
         # PySpark tries more partitions than Scala, which C++ follows; accumulators show how many.
         expected = int(1.5 * num * done / len(records)) - done if records else 4 * done
         end = min(total, done + max(1, min(expected, 4 * done)))
+        if done == 0 and self._ends_barrier_stage():
+            end = total
         records += self._run(head, math.ceil(num) - len(records), partitions=range(done, end))
         done = end
     return records[: max(num, 0)]

@@ -117,6 +117,13 @@ class BaseRDD(Generic[T_co]):
         node.fused_steps = [(*one._site, one._shown_name()) for one in reversed(fused)]
         return node
 
+    def _ends_barrier_stage(self) -> bool:
+        """If so, an action must be one job: each would run all tasks anew, as another gang."""
+        rdd: BaseRDD[Any] = self
+        while rdd._link and not rdd._barrier:
+            rdd = rdd._link[0]
+        return rdd._barrier or rdd._node().barrier or rdd._node().behind_barrier
+
     def _node(self) -> Node:
         """The node that holds this RDD's records. Making it pickles the steps, once."""
         if self._own_node is None:
