@@ -74,8 +74,10 @@ def test_a_cpp_stack_has_the_users_lines_and_disturbs_no_call(scene, how):
     job = scene.start(BIN / "relight-test-stuck", how, scene.gate)
     scene.await_running(job)
     text = scene.visit_stage(job, place("stuck.cpp", f"Stuck in {how}."))
-    assert place("stuck.cpp", "Called from here.") in text
-    assert "relight::" not in scene.page.text(".stack")
+    assert scene.page.texts(".stack li")[-2:] == [
+        "pause_briefly " + place("stuck.cpp", f"Stuck in {how}."),
+        "lambda " + place("stuck.cpp", "Called from here."),
+    ]
     assert 'The key "hot" has about' in text
     scene.page.check_fit(f"cpp-{how}")
     taken = set()

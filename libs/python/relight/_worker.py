@@ -1,6 +1,5 @@
 """Runs tasks. The extension calls a Runner for each, and does all that is done per record."""
 
-import contextlib
 import faulthandler
 import gc
 import os
@@ -86,9 +85,13 @@ def _start_task(code: NodeCode) -> None:
         _native.forget_broadcasts()
 
 
-def _flush_output() -> None:
-    sys.stdout.flush()
-    sys.stderr.flush()
+def _flush_after_failure() -> None:
+    """An unfinished line belongs with the task's error, which a broken stream must not replace."""
+    import contextlib
+
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()
 
 
 class Runner:
@@ -118,10 +121,10 @@ class Runner:
                 profiler.profile(lambda: self._write(*arguments))
             else:
                 self._write(*arguments)
-            _flush_output()
+            sys.stdout.flush()
+            sys.stderr.flush()
         except BaseException as error:
-            with contextlib.suppress(Exception):
-                _flush_output()
+            _flush_after_failure()
             text = _describe(error).replace("\0", "\\x00").encode(errors="backslashreplace")
             return text, isinstance(error, FatalError)
         finally:

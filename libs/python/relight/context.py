@@ -176,7 +176,7 @@ class SparkContext:
         """What a notebook shows."""
         from html import escape
 
-        url = self.uiWebUrl if SparkContext._active_spark_context is self else None
+        url = self.uiWebUrl
         link = f' <a href="{escape(url)}" target="_blank">Web page</a>' if url else ""
         return f"<p><code>{escape(repr(self))}</code>{link}</p>"
 
@@ -195,7 +195,7 @@ class SparkContext:
     @property
     def uiWebUrl(self) -> str | None:
         """The link to this application on the web page, which an embedded cluster now starts."""
-        if not _settings.is_on(self._conf, "spark.ui.enabled", "true"):
+        if self._jobs.stopped or not _settings.is_on(self._conf, "spark.ui.enabled", "true"):
             return None
         return self._jobs.session.web_url() or None
 

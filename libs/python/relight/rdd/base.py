@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NoReturn, Self
 
@@ -114,7 +115,8 @@ class BaseRDD(Generic[T_co]):
         )
         node.barrier = any(one._barrier for one in fused)
         node.profiles = [one._profile for one in fused if one._profile]
-        node.fused_steps = [(*one._site, one._shown_name()) for one in reversed(fused)]
+        shown = ((*one._site, one._shown_name()) for one in reversed(fused))
+        node.fused_steps = [step for step, _ in itertools.groupby(shown)]
         return node
 
     def _ends_barrier_stage(self) -> bool:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <filesystem>
 #include <map>
 #include <vector>
 
@@ -55,6 +56,19 @@ const Elfutils& dw() {
 
 std::string text_or_nothing(const char* text) { return text != nullptr ? text : ""; }
 
+/// Without parameters and template arguments, which can fill a screen.
+std::string short_name(const std::string& symbol) {
+  constexpr std::string_view anonymous = "(anonymous namespace)::";
+  std::string name = symbol.starts_with("_Z") ? boost::core::demangle(symbol.c_str()) : symbol;
+  for (auto at = name.find(anonymous); at != std::string::npos; at = name.find(anonymous)) {
+    name.erase(at, anonymous.size());
+  }
+  const std::string plain = name.substr(0, name.find_first_of("<("));
+  // A function that takes a lambda names it too, but not as the class of its own operator().
+  if (plain == "operator" || name.find("}::operator()") != std::string::npos) return "lambda";
+  return plain.empty() ? "?" : plain;
+}
+
 struct NativeFrame {
   /// Mangled, if it has such a name.
   std::string function;
@@ -82,12 +96,10 @@ struct NativeFrame {
   }
 
   wire::StackFrameT shown() const {
-    std::string name =
-        function.starts_with("_Z") ? boost::core::demangle(function.c_str()) : function;
-    if (name.starts_with("operator()")) name = "lambda";
-    return {.function = name.empty() ? "?" : name,
+    const std::string path = std::filesystem::path{file}.lexically_normal();
+    return {.function = short_name(function),
             .place = file.empty() ? module.substr(module.rfind('/') + 1)
-                                  : fmt::format("{}:{}", file, line)};
+                                  : fmt::format("{}:{}", path, line)};
   }
 };
 

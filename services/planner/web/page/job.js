@@ -20,17 +20,20 @@ const stageSummary = (stage) => [
 ];
 
 function stageTable(job) {
-  const measure = (name, statistic, format) => (stage) =>
-    (stage.metrics[name][statistic] > 0 ? format(stage.metrics[name][statistic]) : '');
+  const total = (name) => ({ metrics }) => metrics[name].total > 0 && bytes(metrics[name].total);
+  const slowest = ({ metrics, running }) => {
+    const micros = Math.max(metrics.duration_us.max, running[0]?.duration_us ?? 0);
+    return micros > 0 && duration(micros);
+  };
   return table(job.stages, [
     ['Stage', (stage) => stageLink(job, stage)],
     ['Ends in', stageSummary, 'wide'],
     ['State', states, 'badges'],
     ['Tasks', (stage) => (stage.state === 'skipped' ? 'output reused' : progress(stage))],
     ['Took', (stage) => elapsed(stage.started_us, stage.ended_us, job.now_us), 'number'],
-    ['Slowest task', measure('duration_us', 'max', duration), 'number'],
-    ['Input', measure('input_bytes', 'total', bytes), 'number'],
-    ['Shuffled', measure('shuffle_written_bytes', 'total', bytes), 'number'],
+    ['Slowest task', slowest, 'number'],
+    ['Input', total('input_bytes'), 'number'],
+    ['Shuffled', total('shuffle_written_bytes'), 'number'],
   ], 'No stage has been planned yet.');
 }
 
