@@ -149,9 +149,11 @@ void print_running_table(const json& job) {
   print_unless_empty(table);
 }
 
-void print_stacks(const json& stacks) {
-  for (const json& task : stacks) {
-    fmt::print("\nstage {}, partition {}:\n", task.at("stage").dump(), task.at("partition").dump());
+void print_stacks(const json& answer) {
+  for (const json& task : answer.at("stacks")) {
+    const std::string age = time_between(task.at("taken_us"), answer.at("now_us"));
+    fmt::print("\nstage {}, partition {}{}:\n", task.at("stage").dump(),
+               task.at("partition").dump(), age.empty() ? "" : ", " + age + " ago");
     for (const json& frame : task.at("frames")) {
       print_lines("  at ",
                   fmt::format("{} ({}){}", frame.value("function", ""), frame.value("place", ""),
@@ -170,8 +172,8 @@ json ask(Admin& admin, std::string path) {
 json await_stacks(Admin& admin, const json& job) {
   const Time deadline = Clock::now() + stack_patience;
   for (;; std::this_thread::sleep_for(stack_poll_period)) {
-    const json answer = ask(admin, "/api/jobs/" + job.value("id", "") + "/stacks");
-    if (!answer.at("pending") || Clock::now() >= deadline) return answer.at("stacks");
+    json answer = ask(admin, "/api/jobs/" + job.value("id", "") + "/stacks");
+    if (!answer.at("pending") || Clock::now() >= deadline) return answer;
   }
 }
 

@@ -24,6 +24,7 @@ def test_the_page_says_that_its_planner_is_dead_and_links_to_the_standby(watch, 
         page.shows(f"The planner at {planners[True]['http']} does not answer", "#status")
         assert "Stage graph" in page.text()
         page.check_fit("dead-planner")
+        assert scene.token not in page.find("#status a").get_attribute("href")
         page.click(planners[False]["http"])
         page.shows("wait_for_gâte")
         assert page.browser.current_url == f"http://{planners[False]['http']}/#/jobs/{job}"

@@ -24,7 +24,7 @@ def kinds(stage):
 
 
 def test_a_slow_task_shows_with_its_executor_time_input_and_stack(scene):
-    job = scene.submit("slow_task")
+    job = scene.submit("slow_task", spark_relight_compile="false")
     [task] = scene.await_running(job)["running"]
     scene.await_job(job, lambda shown: shown["stages"][-1]["done"] == 7)
     assert (task["partition"], task["activity"]) == (2, "computing")
@@ -66,10 +66,11 @@ def test_a_python_stack_needs_neither_frames_nor_the_gil(scene, scenario, mode, 
     job = scene.submit(scenario, spark_relight_compile=mode)
     before, comment, after = frame.replace("}", "{").split("{")
     scene.page.visit(f"/jobs/{job}", before + place("scenarios.py", comment) + after)
+    assert scene.page.texts(".stack li")[0].startswith(before)
     scene.relight("cancel", job)
 
 
-@pytest.mark.parametrize("how", ["sleep", "epoll", "spin"])
+@pytest.mark.parametrize("how", ["sleep", "epoll", "write", "spin"])
 def test_a_cpp_stack_has_the_users_lines_and_disturbs_no_call(scene, how):
     job = scene.start(BIN / "relight-test-stuck", how, scene.gate)
     scene.await_running(job)

@@ -4,12 +4,24 @@
 #include <chrono>
 #include <cmath>
 #include <iostream>
+#include <thread>
 
 #include <relight/relight.hpp>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 namespace {
+
+int open_drained_socket() {
+  int ends[2] = {};
+  socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+  std::thread{[from = ends[1]] {
+    for (char bytes[4096]; read(from, bytes, sizeof bytes) > 0;) {
+    }
+  }}.detach();
+  return ends[0];
+}
 
 /// Returns whether the call was cut short.
 bool pause_briefly(const std::string& how) {
@@ -20,6 +32,10 @@ bool pause_briefly(const std::string& how) {
     static const int nothing = epoll_create1(0);
     epoll_event event{};
     if (epoll_wait(nothing, &event, 1, 300) != 0) return true;  // Stuck in epoll.
+  } else if (how == "write") {
+    static const int drained = open_drained_socket();
+    static const std::string bytes(std::size_t{8} << 20, 'x');
+    return write(drained, bytes.data(), bytes.size()) != std::ssize(bytes);  // Stuck in write.
   } else {
     static volatile double sum = 1;
     for (int i = 0; i < 20'000'000; ++i) sum = std::sqrt(sum + i);  // Stuck in spin.

@@ -6,7 +6,8 @@ import time
 from harness import wait_until
 
 
-def test_a_stack_has_the_lines_of_a_running_task(sc, cluster, tmp_path):
+def test_a_stack_has_the_lines_of_a_running_task(cluster, connect, tmp_path):
+    sc = connect(cluster, {"spark.relight.compile": "false"})
     gate = tmp_path / "go"
 
     def données():

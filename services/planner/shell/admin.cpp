@@ -61,9 +61,14 @@ void serve_web(replica::Replica& replica, const std::string& web_token) {
     const std::string request = wire::encode<wire::Admin>({wire::QueryT{.path = path}});
     return std::get<wire::AnswerT>(wire::decode<wire::Admin>(client.request(request)).at(0));
   };
-  replica.service().serve([web_token, ask](const metrics::Request& request) {
-    return web::respond(request, web_token, ask);
-  });
+  replica.service().serve(
+      [web_token, ask, own = replica.service().http_address()](const metrics::Request& request) {
+        metrics::Response response = web::respond(request, web_token, ask);
+        // Behind a forwarded port, the page could not tell this replica from the others.
+        if (!own.empty() && request.path == "/api/planners" && response.status == 200)
+          response.headers["Relight-Replica"] = own;
+        return response;
+      });
 }
 
 }  // namespace relight::planner

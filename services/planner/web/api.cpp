@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <ranges>
 #include <vector>
 
 #include "relight/core/activity.hpp"
@@ -64,9 +65,9 @@ Json job_json(const JobHistory& job) {
 std::string printed_before_failing(const JobHistory& job) {
   for (const auto& [id, stage] : job.stages) {
     if (stage->state != wire::StageState::failed) continue;
-    for (auto failure = stage->errors.rbegin(); failure != stage->errors.rend(); ++failure) {
-      const std::string mention = fmt::format(" on partition {}: ", failure->task.partition());
-      if (job.record.error.find(mention) != std::string::npos) return failure->printed;
+    for (const wire::TaskErrorT& failure : stage->errors | std::views::reverse) {
+      const std::string mention = fmt::format(" on partition {}: ", failure.task.partition());
+      if (job.record.error.find(mention) != std::string::npos) return failure.printed;
     }
   }
   return {};

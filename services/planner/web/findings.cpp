@@ -50,15 +50,22 @@ class Tasks {
     for (const wire::TaskSample& task : record.sample) {
       if (task.status() == wire::TaskStatus::succeeded) succeeded_.push_back(task);
     }
+    begun_ = succeeded_;
     for (const RunningTask* task : stage.running) {
       if (activity_of(*task) == Activity::at_barrier || activity_of(*task) == Activity::starting)
         continue;
-      running_.push_back(task->sample(stage.now_us));
+      // It may not know yet how much it has to read.
+      if (activity_of(*task) == Activity::fetching && bytes_read(task->sample(stage.now_us)) == 0) {
+        all_.push_back(task->sample(stage.now_us));
+        continue;
+      }
+      begun_.push_back(task->sample(stage.now_us));
     }
+    all_begun_ = record.succeeded + (begun_.size() - succeeded_.size()) >= record.tasks;
     for (const auto* list : {&record.sample, &record.slowest, &record.heaviest, &record.killed}) {
       all_.insert(all_.end(), list->begin(), list->end());
     }
-    all_.insert(all_.end(), running_.begin(), running_.end());
+    all_.insert(all_.end(), begun_.begin(), begun_.end());
   }
 
   /// Null if there is no task.
@@ -66,22 +73,12 @@ class Tasks {
     return all_.empty() ? nullptr : &*std::ranges::max_element(all_, {}, measure);
   }
 
-  /// Over the other partitions that have succeeded. Empty ones count only if all are, since a few
-  /// keys in many partitions would make every task that has work stand out.
+  /// Over the other partitions. A running task's time so far can only raise it.
   std::optional<std::uint64_t> median_beside(const wire::TaskSample& task, Measure measure) const {
-    // What a running task has to read is known, though its time is not.
-    const auto& peers = succeeded_.empty() && measure == bytes_read ? running_ : succeeded_;
-    std::vector<std::uint64_t> all;
-    std::vector<std::uint64_t> with_input;
-    for (const wire::TaskSample& other : peers) {
-      if (other.partition() == task.partition()) continue;
-      all.push_back(measure(other));
-      if (bytes_read(other) > 0) with_input.push_back(measure(other));
-    }
-    std::vector<std::uint64_t>& values = with_input.empty() ? all : with_input;
-    if (values.empty()) return {};
-    std::ranges::sort(values);
-    return values[values.size() / 2];
+    const auto with_running = median_of(begun_, task, measure);
+    if (measure == bytes_read || !with_running) return with_running;
+    const auto of_ended = median_of(succeeded_, task, measure);
+    return of_ended ? std::max(of_ended, with_running) : std::nullopt;
   }
 
   bool stands_out(const wire::TaskSample& task, Measure measure, double factor) const {
@@ -97,8 +94,28 @@ class Tasks {
   }
 
  private:
+  /// Empty partitions count only if all the others are known to be. They end first, and a few keys
+  /// in many partitions would make every task that has work stand out.
+  std::optional<std::uint64_t> median_of(const std::vector<wire::TaskSample>& peers,
+                                         const wire::TaskSample& task, Measure measure) const {
+    std::vector<std::uint64_t> all;
+    std::vector<std::uint64_t> with_input;
+    for (const wire::TaskSample& other : peers) {
+      if (other.partition() == task.partition()) continue;
+      all.push_back(measure(other));
+      if (bytes_read(other) > 0) with_input.push_back(measure(other));
+    }
+    const bool with_empty = with_input.empty() && (all_begun_ || bytes_read(task) == 0);
+    std::vector<std::uint64_t>& values = with_empty ? all : with_input;
+    if (values.empty()) return {};
+    std::ranges::sort(values);
+    return values[values.size() / 2];
+  }
+
+  bool all_begun_ = false;
   std::vector<wire::TaskSample> succeeded_;
-  std::vector<wire::TaskSample> running_;
+  /// Those, and the running ones.
+  std::vector<wire::TaskSample> begun_;
   std::vector<wire::TaskSample> all_;
 };
 
@@ -139,9 +156,9 @@ Finding explain_heavy(const ShownStage& stage, const Tasks& tasks, const wire::T
   const bool key_is_cause =
       !stage.hot_keys.empty() && stage.hot_keys.front().weight * static_cast<double>(all) >=
                                      min_key_part * static_cast<double>(shuffled);
-  if (key_is_cause || !stage.knows_keys)
-    return {"skew", "Skewed keys: " + contrast + name_hot_keys(stage)};
-  return {"uneven", "Uneven partitions: " + contrast + " No single key has most of its records."};
+  if (key_is_cause) return {"skew", "Skewed keys: " + contrast + name_hot_keys(stage)};
+  return {"uneven", "Uneven partitions: " + contrast +
+                        (stage.knows_keys ? " No single key has most of its records." : "")};
 }
 
 Finding explain_slow(const Tasks& tasks, const wire::TaskSample& task) {

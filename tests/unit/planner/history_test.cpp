@@ -150,16 +150,36 @@ TEST_F(Views, TheTasksOfAStageThatAnotherJobNeedsAreNotShownAsKilled) {
   EXPECT_EQ(job(1)["stages"][0]["running_tasks"], 1);
 }
 
-TEST_F(Views, SkewIsToldFromAStraggler) {
-  EXPECT_THAT(verdict({{10, 200}, {900, 600}}), ElementsAre("skew"));
-  EXPECT_THAT(verdict({{1, 0}, {1, 0}, {20, 900}}), ElementsAre("skew"));
+TEST_F(Views, AHeavyPartitionIsToldFromAStraggler) {
+  EXPECT_THAT(verdict({{10, 200}, {900, 600}}), ElementsAre("uneven"));
+  EXPECT_THAT(verdict({{1, 0}, {1, 0}, {20, 900}}), ElementsAre("uneven"));
   EXPECT_THAT(verdict({{10, 9000}, {10, 9000}, {900, 9000}}), ElementsAre("straggler"));
   // A few even keys leave most partitions empty.
   EXPECT_THAT(verdict({{1, 0}, {1, 0}, {1, 0}, {900, 9000}, {900, 9000}}), IsEmpty());
   EXPECT_THAT(verdict({{9, 100}, {9, 100}, {900, 100}, {50, 900}}),
-              ElementsAre("skew", "straggler"));
+              ElementsAre("uneven", "straggler"));
   EXPECT_THAT(verdict({{1, 1}, {1, 1}, {90, 50}}), IsEmpty());
   EXPECT_THAT(verdict({{9000, 9000}}), IsEmpty());
+}
+
+TEST_F(Views, EmptyPartitionsThatEndFirstMakeNoRunningTaskStandOut) {
+  const NodeId id = submit(source(4));
+  hear(wire::TasksEndedT{.executor = 1,
+                         .stage = {the_app, id},
+                         .outcomes = {{.partition = 3, .metrics = {1, 300, 0, 0, 0, 0}}}});
+  for (const std::uint64_t bytes : {std::uint64_t{0}, MiB}) {
+    for (Partition running = bytes == 0 ? 2 : 1; running <= 3; ++running) {
+      wire::TasksInProgressT report{.executor = 1};
+      for (Partition p = 0; p < running; ++p) {
+        report.tasks.push_back({.stage = {the_app, id},
+                                .task = p + 1,
+                                .partition = p,
+                                .metrics = {1, 5'000'000, 0, bytes, 0, 0}});
+      }
+      hear(report);
+      EXPECT_THAT(last_stage(id)["findings"], IsEmpty()) << running << " tasks of " << bytes;
+    }
+  }
 }
 
 TEST(Cause, IsTheTypeAndFirstLineOfTheLastException) {

@@ -33,6 +33,7 @@ struct Elfutils {
   RELIGHT_IMPORT(dwfl_addrmodule);
   RELIGHT_IMPORT(dwfl_module_info);
   RELIGHT_IMPORT(dwfl_module_addrname);
+  RELIGHT_IMPORT(dwfl_module_addrinfo);
   RELIGHT_IMPORT(dwfl_module_addrdie);
   RELIGHT_IMPORT(dwarf_getsrc_die);
   RELIGHT_IMPORT(dwarf_linesrc);
@@ -127,6 +128,11 @@ class Process {
     snapshot_ = take_snapshot(memory_, pid_);
     std::vector<Dwarf_Addr> addresses;
     dw().dwfl_getthread_frames(session_.get(), pid_, add_address, &addresses);
+    auto& frame_pointer = snapshot_.registers[ThreadSnapshot::frame_pointer];
+    if (frame_pointer || addresses.empty()) return addresses;
+    frame_pointer = find_frame_of(addresses.back());
+    addresses.clear();
+    dw().dwfl_getthread_frames(session_.get(), pid_, add_address, &addresses);
     return addresses;
   }
 
@@ -156,6 +162,33 @@ class Process {
   }
 
  private:
+  /// Without the frame pointer, unwinding ends at the first function that uses it. That pointer
+  /// lies just below the function's return address, which follows a direct call of the function.
+  std::optional<std::uint64_t> find_frame_of(Dwarf_Addr address) const {
+    constexpr std::size_t word = sizeof(std::uint64_t);
+    constexpr std::size_t call_bytes = 5;
+    Dwfl_Module* const module = dw().dwfl_addrmodule(session_.get(), address);
+    GElf_Off offset = 0;
+    GElf_Sym symbol;
+    if (dw().dwfl_module_addrinfo(module, address, &offset, &symbol, nullptr, nullptr, nullptr) ==
+        nullptr)
+      return {};
+    const std::string& top = snapshot_.stack_top;
+    for (std::size_t at = word; at + word <= top.size(); at += word) {
+      std::uint64_t back = 0;
+      std::memcpy(&back, &top[at], word);
+      if (dw().dwfl_addrmodule(session_.get(), back) != module) continue;
+      const std::string call = memory_.bytes_at(back - call_bytes, call_bytes);
+      if (call.size() != call_bytes || call[0] != '\xe8') continue;
+      std::int32_t distance = 0;
+      std::memcpy(&distance, &call[1], sizeof distance);
+      if (back + distance == address - offset) {
+        return snapshot_.registers[ThreadSnapshot::stack_pointer].value_or(0) + at - word;
+      }
+    }
+    return {};
+  }
+
   static pid_t next_thread(Dwfl* /*session*/, void* self, void** thread) {
     return std::exchange(*thread, self) == nullptr ? static_cast<Process*>(self)->pid_ : 0;
   }

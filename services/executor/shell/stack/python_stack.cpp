@@ -69,14 +69,18 @@ class Interpreter {
   std::vector<wire::StackFrameT> read_frames() const {
     const std::uint64_t compiled = memory_.at(layout_.compiled_code);
     std::vector<wire::StackFrameT> frames;
-    for (const auto& [code, instruction] : read_chain())
+    // How many of them the compiled step has called.
+    std::size_t called = 0;
+    for (const auto& [code, instruction] : read_chain()) {
       frames.push_back(describe(code, instruction));
+      if (compiled != 0 && is_stand_in(frames.back(), code)) called = frames.size();
+    }
     // Relight's outermost frame was called by whatever started the worker.
     const auto is_relights = [this](const auto& frame) { return is_in_package(frame); };
     const auto outermost = std::find_if(frames.rbegin(), frames.rend(), is_relights);
     if (outermost == frames.rend()) throw Error("its stack changed while it was read");
     frames.erase(outermost.base(), frames.end());
-    if (compiled != 0) add_compiled(frames, describe(compiled, 0));
+    if (compiled != 0) add_compiled(frames, describe(compiled, 0), called);
     std::erase_if(frames, is_relights);
     return frames;
   }
@@ -87,11 +91,19 @@ class Interpreter {
     std::uint64_t instruction;
   };
 
-  /// Compiled code calls into CPython through a stand-in frame, which has its exact line.
-  static void add_compiled(std::vector<wire::StackFrameT>& frames, wire::StackFrameT step) {
+  /// Compiled code calls into CPython through a stand-in frame. That has the name of the calling
+  /// function, and is made to begin at the line of the call.
+  bool is_stand_in(const wire::StackFrameT& frame, std::uint64_t code) const {
+    return !frame.function.ends_with('>') && !is_in_package(frame) &&
+           frame.place == describe(code, 0).place;
+  }
+
+  static void add_compiled(std::vector<wire::StackFrameT>& frames, wire::StackFrameT step,
+                           std::size_t called) {
+    // Its own stand-in has the exact line.
     if (std::ranges::count(frames, step.function, &wire::StackFrameT::function) > 0) return;
     step.compiled = true;
-    frames.insert(frames.begin(), std::move(step));
+    frames.insert(frames.begin() + std::min(called, frames.size()), std::move(step));
   }
 
   bool is_in_package(const wire::StackFrameT& frame) const {

@@ -41,7 +41,7 @@ class Memory {
 
 /// `layout` is the address of the worker's PythonLayout. The worker is not stopped.
 wire::StackTakenT read_python_stack(const Memory& memory, std::uint64_t layout);
-/// The worker's thread may be stopped, while its registers and the top of its stack are copied.
+/// A thread that is computing is stopped, while its registers and the top of its stack are copied.
 wire::StackTakenT read_native_stack(const Memory& memory, pid_t pid);
 
 }  // namespace relight::executor::stack

@@ -12,6 +12,8 @@ import {
 import { stageView } from './stage.js';
 
 const refreshMs = 1000;
+/** After that the token is no longer sent, since another program may have the port by then. */
+const outagePatienceMs = 120000;
 const main = document.querySelector('main');
 const status = document.querySelector('#status');
 const forget = document.querySelector('#forget');
@@ -50,16 +52,18 @@ const missingView = (reason) => [
 ];
 
 let answeredAt = null;
+let unreachableSince = null;
+const hasGivenUp = () => unreachableSince !== null && Date.now() - unreachableSince > outagePatienceMs;
 
 function outage(error) {
   const since = answeredAt ? ` What you see is from ${clock(answeredAt * 1e3)}.` : '';
   if (error instanceof Leaderless) return `No planner leads just now; one should take over soon.${since}`;
-  // The token goes to another address only if the reader chooses so.
   const others = otherReplicas().map((address) => [' ',
-    html('a', { href: `http://${address}/${fragmentWith({ token: token() })}` },
+    html('a', { href: `http://${address}/${location.hash}` },
       `Go on at the planner on ${address}.`)]);
   return [`The planner at ${location.host} does not answer.${since}`,
-    others.length > 0 ? others : ' No standby is known; this page keeps trying.'];
+    others.length > 0 ? others : ' No standby is known.',
+    hasGivenUp() ? ' Reload to try again.' : ' This page keeps trying.'];
 }
 
 const fill = (element, content) => patchChildren(element, [...html('div', {}, content).childNodes]);
@@ -86,6 +90,10 @@ let latest = 0;
 
 async function refresh() {
   clearTimeout(timer);
+  if (hasGivenUp()) {
+    fill(status, note('failed', outage(new Unreachable())));
+    return;
+  }
   const turn = ++latest;
   const { path } = place();
   const [pattern, sources, view] = routes.find(([candidate]) => candidate.test(path));
@@ -94,6 +102,7 @@ async function refresh() {
   if (turn !== latest) return;
   if (!document.hidden) timer = setTimeout(refresh, refreshMs);
   const { data, error } = answer;
+  unreachableSince = error instanceof Unreachable ? unreachableSince ?? Date.now() : null;
   if (error instanceof Unreachable || error instanceof Leaderless) {
     fill(status, note('failed', outage(error)));
     return;
@@ -138,6 +147,12 @@ main.addEventListener('submit', (event) => {
   event.preventDefault();
   keepToken(event.target.elements.token.value);
   refresh();
+});
+// The token goes to another planner only on a click, and never from an encrypted page.
+status.addEventListener('click', (event) => {
+  if (!event.target.matches('a') || location.protocol !== 'http:') return;
+  event.preventDefault();
+  location.assign(`${event.target.origin}/${fragmentWith({ token: token() })}`);
 });
 forget.addEventListener('click', () => {
   forgetToken();

@@ -2,6 +2,7 @@
 
 const timeoutMs = 8000;
 const replicasPeriodMs = 10000;
+const tokenLifeMs = 7 * 24 * 3600 * 1000;
 
 /** The token is missing or wrong. */
 export class Locked extends Error {}
@@ -12,14 +13,23 @@ export class Leaderless extends Error {}
 /** It has not answered. */
 export class Unreachable extends Error {}
 
-export const token = () => localStorage.getItem('token') ?? '';
 export const forgetToken = () => localStorage.removeItem('token');
+
+export function token() {
+  if (Date.now() > Number(localStorage.getItem('expires'))) forgetToken();
+  return localStorage.getItem('token') ?? '';
+}
 
 /** Takes a token, or a link that has one. All tabs of this address share it. */
 export function keepToken(text) {
   const found = text.trim().match(/(?:^|[#?&]token=)(\w+)(?:$|&)/);
-  if (found) localStorage.setItem('token', found[1]);
+  if (!found) return;
+  localStorage.setItem('expires', Date.now() + tokenLifeMs);
+  localStorage.setItem('token', found[1]);
 }
+
+/** The address of the planner that answers, as the others know it. */
+let own = location.host;
 
 export async function get(path) {
   const headers = { Authorization: `Bearer ${token()}` };
@@ -31,6 +41,7 @@ export async function get(path) {
   } catch (error) {
     throw new Unreachable(error.message);
   }
+  own = response.headers.get('Relight-Replica') ?? own;
   if (response.ok) return JSON.parse(text);
   // Any other status comes from a proxy in between.
   throw new ({ 401: Locked, 404: Missing, 503: Leaderless }[response.status] ?? Unreachable)(text);
@@ -48,4 +59,4 @@ export async function learnOfReplicas() {
 
 /** HOST:PORT of each, as last heard. */
 export const otherReplicas = () =>
-  replicas.map((replica) => replica.http).filter((address) => address !== location.host);
+  replicas.map((replica) => replica.http).filter((address) => address !== own);

@@ -14,6 +14,7 @@ export const activities = {
 };
 
 const maxRows = 32;
+const freshMicros = 3e6;
 
 const frameLine = (frame) => html('li', { title: frame.place },
   frame.function, ' ', html('span', { class: 'muted' }, fileAndLine(frame.place), frame.compiled && ', as native code'));
@@ -24,6 +25,8 @@ function whereabouts(job, { stage, task }) {
   return [
     activities[task.activity],
     stack?.frames.length > 0 && html('ol', { class: 'stack' }, stack.frames.map(frameLine)),
+    stack?.taken_us && job.now_us - stack.taken_us > freshMicros &&
+      html('small', {}, `As of ${duration(job.now_us - stack.taken_us)} ago.`),
     stack?.problem && html('small', {}, `Its stack: ${stack.problem}.`),
   ];
 }

@@ -76,7 +76,7 @@ function timeTable(stage) {
     ['In', (row) => row.name],
     ['Time', (row) => duration(row.micros), 'number'],
     ['Share of the stage', (row) => [bar(row.share, 1, 'active', 200), percent(row.share)], 'wide'],
-  ], 'No time has passed.');
+  ]);
 }
 
 const keyTable = (job, stage) => table(stage.hot_keys, [
@@ -113,7 +113,7 @@ export const stageView = (job, stage) => [
     stage.executors.length + stage.running.length > 0 &&
       segment('Tasks by executor', timeline(stage, (task) => standsOut(stage, time, task.duration_us))),
     stage.killed.length > 0 && segment('Killed or lost tasks', taskTable(stage.killed)),
-    stage.started_us && segment('Where the time goes',
+    [stage.slot_wait_us, ...Object.values(stage.spent_us)].some(Boolean) && segment('Where the time goes',
       muted('Summed over its tasks. It waits for a slot while none of them runs.'), timeTable(stage)),
     stage.hot_keys.length > 0 && segment('Hot keys', muted('Estimated from a sample.'), keyTable(job, stage)),
     stage.splits.length > 0 && segment('Split partitions', splitTable(stage)),
