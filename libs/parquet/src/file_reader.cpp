@@ -5,7 +5,6 @@
 
 #include <arrow/memory_pool.h>
 #include <arrow/type.h>
-#include <arrow/util/config.h>
 #include <arrow/util/key_value_metadata.h>
 #include <fmt/format.h>
 #include <parquet/exception.h>
@@ -100,13 +99,13 @@ FileReader::FileReader(std::shared_ptr<InputFile> input, const std::string& path
     : input_(std::move(input)),
       partitions_(partitions),
       partition_values_(io::partition_values(path, partitions)),
-      merge_schema_(merge_schema),
-      // Arrow's own allocators keep memory, and may start threads.
-      properties_(::arrow::system_memory_pool()) {
-  properties_.enable_buffered_stream();
-  properties_.set_buffer_size(32 * KiB);
-  properties_.set_page_checksum_verification(true);
-  reader_ = pq::ParquetFileReader::Open(input_, properties_);
+      merge_schema_(merge_schema) {
+  // Arrow's own allocators keep memory, and may start threads.
+  pq::ReaderProperties properties(::arrow::system_memory_pool());
+  properties.enable_buffered_stream();
+  properties.set_buffer_size(32 * KiB);
+  properties.set_page_checksum_verification(true);
+  reader_ = pq::ParquetFileReader::Open(input_, properties);
   metadata_ = reader_->metadata();
   julian_ = find_julian_times(*metadata_);
   PARQUET_THROW_NOT_OK(pq::arrow::SchemaManifest::Make(metadata_->schema(), nullptr,
@@ -325,35 +324,9 @@ void FileReader::start(int row_group) {
   rows_left_ = group->metadata()->num_rows();
   for (Leaf& leaf : leaves_) {
     busy_leaf_ = &leaf;
-    start_leaf(leaf, *group);
+    leaf.start(group->GetColumnPageReader(leaf.index()));
   }
   busy_leaf_ = nullptr;
-}
-
-void FileReader::start_leaf(Leaf& leaf, pq::RowGroupReader& group) {
-  const auto chunk = group.metadata()->ColumnChunk(leaf.index());
-  // Arrow has its own ways around the faults of these old writers.
-  const pq::ApplicationVersion& writer = metadata_->writer_version();
-  const bool is_faulty =
-      writer.VersionLt(pq::ApplicationVersion::PARQUET_816_FIXED_VERSION()) ||
-      writer.VersionLt(pq::ApplicationVersion::PARQUET_CPP_10353_FIXED_VERSION());
-  if (chunk->compression() != pq::Compression::SNAPPY || is_faulty || chunk->crypto_metadata()) {
-    return leaf.start(group.GetColumnPageReader(leaf.index()), false);
-  }
-  const io::ByteRange range = range_of_chunk(*chunk);
-  if (range.begin > range.end || std::cmp_greater(range.end, *input_->GetSize())) {
-    throw pq::ParquetException("it is said to lie outside the file");
-  }
-  auto stream = properties_.GetStream(input_, static_cast<std::int64_t>(range.begin),
-                                      chunk->total_compressed_size());
-  constexpr auto as_stored = pq::Compression::UNCOMPRESSED;
-#if ARROW_VERSION_MAJOR >= 25
-  auto pages = pq::PageReader::Open(stream, chunk->num_values(), as_stored, properties_,
-                                    *metadata_->schema()->Column(leaf.index()));
-#else
-  auto pages = pq::PageReader::Open(stream, chunk->num_values(), as_stored, properties_);
-#endif
-  leaf.start(std::move(pages), true);
 }
 
 std::size_t FileReader::next_batch() {

@@ -106,13 +106,11 @@ class FileReader {
                              const std::string& name);
   void select_parts(Shape& shape, const Field& field, Levels levels, ColumnBuilder& builder);
   const Leaf& add_leaf(const Field& field, Levels levels, std::optional<Conversion> conversion);
-  void start_leaf(Leaf& leaf, pq::RowGroupReader& group);
 
   std::shared_ptr<InputFile> input_;
   std::span<const io::PartitionColumn> partitions_;
   std::vector<io::Value> partition_values_;
   bool merge_schema_;
-  pq::ReaderProperties properties_;
   std::unique_ptr<pq::ParquetFileReader> reader_;
   std::shared_ptr<pq::FileMetaData> metadata_;
   pq::arrow::SchemaManifest manifest_;

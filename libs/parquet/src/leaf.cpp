@@ -26,8 +26,8 @@ Leaf::Leaf(const pq::ColumnDescriptor& column, int index, int slot_level,
       is_text_(conversion_ && StoredType::of(column, {}).type.kind == Shape::Kind::text),
       raw_(batch_rows * sizeof(pq::ByteArray)) {}
 
-void Leaf::start(std::unique_ptr<pq::PageReader> stored, bool is_snappy) {
-  auto pages = std::make_unique<Pages>(std::move(stored), is_snappy, page_buffer_);
+void Leaf::start(std::unique_ptr<pq::PageReader> stored) {
+  auto pages = std::make_unique<Pages>(std::move(stored));
   pages_ = pages.get();
   dictionary_.reset();
   reader_ = pq::ColumnReader::Make(&column_, std::move(pages), ::arrow::system_memory_pool());

@@ -42,8 +42,8 @@ class Leaf {
   int index() const { return index_; }
   std::string name() const { return column_.path()->ToDotString(); }
 
-  /// Begins a row group, with the arguments of its Pages.
-  void start(std::unique_ptr<pq::PageReader> stored, bool is_snappy);
+  /// Begins a row group.
+  void start(std::unique_ptr<pq::PageReader> stored);
 
   /// How many rows take() can give now; at least one. If that needs a read, earlier rows go.
   std::size_t ready_rows();
@@ -67,7 +67,6 @@ class Leaf {
   const std::size_t width_;
   const bool is_text_;
 
-  std::vector<std::uint8_t> page_buffer_;
   std::shared_ptr<pq::ColumnReader> reader_;
   /// The reader owns them.
   const Pages* pages_ = nullptr;

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 #include <parquet/column_page.h>
 #include <parquet/column_reader.h>
@@ -11,13 +10,11 @@ namespace relight::parquet {
 
 namespace pq = ::parquet;
 
-/// The pages of one column chunk, on their way from Arrow's page reader to its column reader.
+/// The pages of one column chunk, on their way from Arrow's page reader to its column reader,
+/// which does not tell how they are encoded.
 class Pages final : public pq::PageReader {
  public:
-  /// With `is_snappy`, `stored` gives the pages as they are in the file, and this decompresses
-  /// them into `buffer`, which outlasts the chunk so that it is allocated once.
-  Pages(std::unique_ptr<pq::PageReader> stored, bool is_snappy, std::vector<std::uint8_t>& buffer)
-      : stored_(std::move(stored)), is_snappy_(is_snappy), buffer_(buffer) {}
+  explicit Pages(std::unique_ptr<pq::PageReader> stored) : stored_(std::move(stored)) {}
 
   std::shared_ptr<pq::Page> NextPage() override;
   void set_max_page_header_size(std::uint32_t size) override {
@@ -35,13 +32,7 @@ class Pages final : public pq::PageReader {
   }
 
  private:
-  std::shared_ptr<pq::Page> decompress(std::shared_ptr<pq::Page> page);
-  /// The first `plain_bytes` of the page are not compressed.
-  std::shared_ptr<::arrow::Buffer> decompress_after(const pq::Page& page, std::int64_t plain_bytes);
-
   std::unique_ptr<pq::PageReader> stored_;
-  bool is_snappy_;
-  std::vector<std::uint8_t>& buffer_;
   /// Of the last page of values.
   pq::Encoding::type encoding_ = pq::Encoding::PLAIN;
   std::size_t size_ = 0;
