@@ -91,7 +91,8 @@ std::vector<std::int32_t> rows_where(const Column& batch, const io::Filter& filt
     if (column.kind == Kind::text && operand.type.kind != Kind::text) {
       column = parsed(column, operand.type, open, spelling);
     }
-    return io::compare_rows(comparison, ComparedColumn{operand.type, column}, batch.size);
+    return io::compare_rows(comparison.op, io::SortedConstants(comparison),
+                            ComparedColumn{operand.type, column}, batch.size);
   };
   const std::vector<std::uint32_t> rows = io::rows_where(filter, batch.size, test);
   return {rows.begin(), rows.end()};

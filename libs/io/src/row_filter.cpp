@@ -48,10 +48,9 @@ SortedConstants::SortedConstants(const Filter& filter) {
     are_texts &= kind == ValueKind::text;
     values.push_back(&constant);
   }
-  const auto less = [](const Value* left, const Value* right) {
+  std::ranges::sort(values, [](const Value* left, const Value* right) {
     return compare_values(*left, *right) < 0;
-  };
-  if (!std::ranges::is_sorted(values, less)) std::ranges::sort(values, less);
+  });
 }
 
 }  // namespace relight::io

@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 
 #include "relight/core/error.hpp"
-#include "relight/io/row_filter.hpp"
 
 namespace relight::parquet {
 namespace {
@@ -123,9 +122,6 @@ void RowFilter::prepare(io::Filter& filter) {
     }
     constant = std::move(*adapted);
   }
-  std::ranges::sort(filter.constants, [](const io::Value& left, const io::Value& right) {
-    return io::compare_values(left, right) < 0;
-  });
 }
 
 io::BoundsOfColumn RowFilter::bounds_in(int row_group) const {
@@ -160,7 +156,8 @@ std::vector<std::uint32_t> RowFilter::kept_rows(std::size_t rows) {
   return io::rows_where(filter_, rows, [&](const io::Filter& comparison, auto /*open*/) {
     Tested& tested = columns_.at(comparison.column);
     const ComparedColumn column{tested.shape.type, tested.builder.build(rows)};
-    return io::compare_rows(comparison, column, rows);
+    const auto& constants = constants_.try_emplace(&comparison, comparison).first->second;
+    return io::compare_rows(comparison.op, constants, column, rows);
   });
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "file_reader.hpp"
+#include "relight/io/row_filter.hpp"
 
 namespace relight::parquet {
 
@@ -36,6 +37,8 @@ class RowFilter {
   FileReader& file_;
   io::Filter filter_;
   std::map<std::string, Tested> columns_;
+  /// Of each comparison in `filter_` that has tested a batch.
+  std::map<const io::Filter*, io::SortedConstants> constants_;
 };
 
 }  // namespace relight::parquet

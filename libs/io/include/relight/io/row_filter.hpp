@@ -24,7 +24,7 @@ using ColumnTest = std::function<Truths(const Filter&, std::span<const std::uint
 std::vector<std::uint32_t> rows_where(const Filter& filter, std::size_t rows,
                                       const ColumnTest& test);
 
-/// The constants of a comparison that are not null, in order.
+/// The constants of a comparison that are not null, in order. It points into the filter.
 struct SortedConstants {
   explicit SortedConstants(const Filter& filter);
 
@@ -38,22 +38,22 @@ struct SortedConstants {
 /// `value(row)`. The usual cases need no Value for each row: if it `has_integers()`, it also has
 /// `integer(row)`, and if it `has_texts()`, `text(row)`.
 template <class Column>
-Truths compare_rows(const Filter& filter, const Column& column, std::size_t rows) {
+Truths compare_rows(Filter::Op op, const SortedConstants& constants, const Column& column,
+                    std::size_t rows) {
   using Op = Filter::Op;
   Truths truths(rows, Truth::no);
-  if (filter.op == Op::is_null) {
+  if (op == Op::is_null) {
     for (std::size_t row = 0; row < rows; ++row) {
       truths[row] = column.is_null(row) ? Truth::yes : Truth::no;
     }
     return truths;
   }
-  const SortedConstants constants(filter);
   const Truth otherwise = constants.has_null ? Truth::unknown : Truth::no;
   if (constants.values.empty()) return Truths(rows, otherwise);
 
-  const bool if_less = filter.op == Op::less || filter.op == Op::less_equal;
-  const bool if_greater = filter.op == Op::greater || filter.op == Op::greater_equal;
-  const bool if_equal = filter.op != Op::less && filter.op != Op::greater;
+  const bool if_less = op == Op::less || op == Op::less_equal;
+  const bool if_greater = op == Op::greater || op == Op::greater_equal;
+  const bool if_equal = op != Op::less && op != Op::greater;
   const auto compare = [&](auto get, auto order) {
     for (std::size_t row = 0; row < rows; ++row) {
       if (column.is_null(row)) {
