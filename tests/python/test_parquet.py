@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import pytest
-from relight import JobError
+from relight import JobError, _native
 from relight.errors import AnalysisException, FatalError
 from relight.sql.functions import col
 
@@ -13,6 +13,7 @@ from harness import need, run
 
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
+ParquetFile = pytest.importorskip("relight.sql._parquet_file").ParquetFile
 
 EVERY_TYPE = (
     "z boolean, b byte, h short, i int, l long, f float, d double, m decimal(5,2), "
@@ -148,8 +149,10 @@ LONG = "x" * 100_000
         (lambda: in_lists(repeated([LONG], [1500]), empty=20_000), {}),
         (lambda: pa.array([LONG] * 1500), {"column_encoding": "DELTA_BYTE_ARRAY"}),
         (lambda: pa.FixedSizeListArray.from_arrays(pa.repeat(0, 12_000_000), 8000), {}),
+        (lambda: in_lists(repeated(["y" * 1000], [100_000]), empty=200_000, length=100), {}),
+        (lambda: in_lists(pa.repeat(0, 10_000_000), empty=200_000, length=10_000), {}),
     ],
-    ids=["dictionary", "dictionary in lists", "shared prefixes", "runs in lists"],
+    ids=["dictionary", "in lists", "shared prefixes", "runs", "late texts", "late numbers"],
 )
 def test_a_small_file_of_large_values_comes_in_small_batches(spark, tmp_path, values, options):
     def sizes(batches):
@@ -160,7 +163,40 @@ def test_a_small_file_of_large_values_comes_in_small_batches(spark, tmp_path, va
     assert (tmp_path / "a").stat().st_size < 500_000
     found = spark.read.parquet(tmp_path / "a").mapInArrow(sizes, "rows long, bytes long").collect()
     assert sum(row.rows for row in found) == table.num_rows
-    assert max(row.bytes for row in found) <= 65 << 20
+    assert max(row.bytes for row in found) <= 17 << 20
+
+
+@pytest.mark.parametrize("distinct", [10, 100_000], ids=["in the dictionary", "beyond it"])
+def test_one_huge_text_leaves_the_other_batches_large(spark, tmp_path, distinct):
+    def text(n):
+        return "x" * 8_000_000 if n == 0 else None if n % 7 == 0 else f"{n % distinct:0200}"
+
+    def check(batches):
+        for batch in batches:
+            yield pa.record_batch(
+                {
+                    "rows": [batch.num_rows],
+                    "right": [
+                        all(r["s"] == text(r["n"]) == r["m"][0][1] for r in batch.to_pylist())
+                    ],
+                    "sum": [sum(batch["n"].to_pylist())],
+                }
+            )
+
+    texts = pa.array(map(text, numbers := range(100_000)))
+    maps = pa.MapArray.from_arrays(range(len(texts) + 1), pa.repeat("k", len(texts)), texts)
+    table = pa.table({"n": numbers, "s": texts, "m": maps})
+    pq.write_table(table, tmp_path / "a", dictionary_pagesize_limit=9_000_000)
+    df = spark.read.parquet(tmp_path / "a")
+    rows, right, sums = zip(
+        *df.mapInArrow(check, "rows long, right boolean, sum long").collect(), strict=True
+    )
+    assert (sum(rows), all(right), sum(sums)) == (len(numbers), True, sum(numbers))
+    # Small batches are joined on the way to mapInArrow, so those of the file are counted here.
+    file = ParquetFile(info := _native.TableFiles([str(tmp_path / "a")], "", "", True).files[0])
+    batches = list(file.read(list(file.row_groups(0, info.size)), table.column_names))
+    assert len(batches) < 50
+    assert max(batch.get_total_buffer_size() for batch in batches) < 40 << 20
 
 
 def repeated(texts, counts):
@@ -169,8 +205,8 @@ def repeated(texts, counts):
     return pa.DictionaryArray.from_arrays(known, [text or "" for text in texts])
 
 
-def in_lists(items, empty):
-    return pa.ListArray.from_arrays([0] * empty + list(range(len(items) + 1)), items)
+def in_lists(items, empty, length=1):
+    return pa.ListArray.from_arrays([0] * empty + list(range(0, len(items) + 1, length)), items)
 
 
 def test_a_bad_file_is_named_with_the_cause(spark, tmp_path):

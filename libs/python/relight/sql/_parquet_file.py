@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from decimal import Decimal
 from operator import sub
-from typing import Any
+from typing import Any, NamedTuple
 
 from relight import _native
 from relight._native import FileInfo
@@ -24,11 +24,14 @@ _DAMAGE = (pa.ArrowException, OSError, UnicodeError)
 _EPOCH = datetime(1970, 1, 1)
 
 BATCH_ROWS = 32_768
-#: What a batch should take once it is decoded, and what its text may take at worst.
+#: What a batch should take once it is decoded, and from which size on it is cut.
 _BATCH_BYTES = 4 << 20
-_MAX_TEXT_BYTES = 64 << 20
+_MAX_BATCH_BYTES = 16 << 20
+#: What pyarrow may decode at once, as far as a file lets that be foreseen.
+_MAX_DECODED_BYTES = 64 << 20
 _MAX_ROWS_OF_UNKNOWN_SIZE = 1024
 _SHARES_PREFIXES = "DELTA_BYTE_ARRAY"
+_DELTA_TEXT_ENCODINGS = {_SHARES_PREFIXES, "DELTA_LENGTH_BYTE_ARRAY"}
 _DICTIONARY_ENCODINGS = {"PLAIN_DICTIONARY", "RLE_DICTIONARY"}
 
 
@@ -84,6 +87,15 @@ class Naming:
             raise fatal(f"{self._place()}: {str(error).strip()}") from None
 
 
+class _Plan(NamedTuple):
+    """How a row group is decoded."""
+
+    first_rows: int
+    most_rows: int
+    #: The leaves that stay indices into their dictionaries until a batch is cut to size.
+    indexed: set[int]
+
+
 class ParquetFile:
     """An open Parquet file. Its leaves are the columns as they are stored, none of them nested."""
 
@@ -92,12 +104,7 @@ class ParquetFile:
         self._input = _Input(file)
         self._file = pa.PythonFile(self._input, "r")
         with Naming(_DAMAGE, lambda: f"{file.path} is damaged, cut off or not Parquet"):
-            self._parquet = pq.ParquetFile(
-                self._file,
-                pre_buffer=False,
-                coerce_int96_timestamp_unit="us",
-                page_checksum_verification=True,
-            )
+            self._parquet = self._open()
             self.metadata = self._parquet.metadata
             self.arrow_schema = self._parquet.schema_arrow
             self.notes: dict[bytes, bytes] = self.metadata.metadata or {}
@@ -105,6 +112,21 @@ class ParquetFile:
             self.leaves: dict[str, list[int]] = {}
             for leaf, path in enumerate(self._parquet.reader.column_paths):
                 self.leaves.setdefault(path[0], []).append(leaf)
+
+    def _open(self, **options: Any) -> Any:
+        return pq.ParquetFile(
+            self._file,
+            pre_buffer=False,
+            coerce_int96_timestamp_unit="us",
+            page_checksum_verification=True,
+            **options,
+        )
+
+    def _reader(self, indexed: set[int]) -> Any:
+        """One that gives these leaves as DictionaryArrays."""
+        if not indexed:
+            return self._parquet.reader
+        return self._open(metadata=self.metadata, read_dictionary=list(indexed)).reader
 
     def row_groups(self, begin: int, end: int) -> Iterator[tuple[int, Any]]:
         """Those whose middle is in this range of bytes."""
@@ -128,7 +150,8 @@ class ParquetFile:
         for (index, group), of_group in zip(groups, chunks, strict=True):
             count = 0
             with Naming(_DAMAGE, lambda: self._damaged_column(index, columns)):  # noqa: B023
-                for batch in self._batches(index, group.num_rows, leaves, of_group):
+                plan = self._plan(index, group.num_rows, dict(zip(leaves, of_group, strict=True)))
+                for batch in self._batches(index, leaves, plan):
                     count += batch.num_rows
                     yield batch
             if count != group.num_rows:
@@ -137,46 +160,75 @@ class ParquetFile:
                     f"not {group.num_rows}"
                 )
 
-    def _batches(
-        self, group: int, rows: int, leaves: list[int], chunks: list[Any]
-    ) -> Iterator[Any]:
+    def _plan(self, group: int, rows: int, chunks: dict[int, Any]) -> _Plan:
         """A few stored bytes can stand for many values, or long ones, so their size says little."""
-        usual = worst = 1
-        for leaf, chunk in zip(leaves, chunks, strict=True):
+        usual, most = 1, BATCH_ROWS
+        for leaf, chunk in chunks.items():
             width = max(8, self.metadata.schema.column(leaf).length or 0)
-            usual += max(chunk.total_uncompressed_size, chunk.num_values * width)
-            worst += chunk.num_values * self._longest_entry(group, leaf, chunk)
-        most = max(1, min(BATCH_ROWS, rows * _MAX_TEXT_BYTES // worst))
-        size = max(1, min(most, rows * _BATCH_BYTES // usual))
-        if any(_SHARES_PREFIXES in chunk.encodings for chunk in chunks):
-            most, size = min(most, _MAX_ROWS_OF_UNKNOWN_SIZE), 1
-        reader = self._parquet.reader
-        for batch in reader.iter_batches(size, [group], leaves, False):
+            size = max(chunk.total_uncompressed_size, chunk.num_values * width)
+            usual += size
+            # Lists may have all their items in a few rows.
+            has_large_lists = chunk.num_values > rows and size > _MAX_DECODED_BYTES
+            if has_large_lists or _hides_lengths(chunk):
+                most = _MAX_ROWS_OF_UNKNOWN_SIZE
+        longest = {leaf: self._longest_entry(group, leaf, chunk) for leaf, chunk in chunks.items()}
+
+        def worst(leaf: int, batch_rows: int) -> int:
+            return int(longest[leaf] * (max(0, chunks[leaf].num_values - rows) + batch_rows))
+
+        few = min(rows, _MAX_ROWS_OF_UNKNOWN_SIZE)
+        plain = sorted(chunks, key=lambda leaf: worst(leaf, few))
+        indexed = set()
+        while sum(worst(leaf, few) for leaf in plain) > _MAX_DECODED_BYTES:
+            indexed.add(plain.pop())
+        if per_row := sum(longest[leaf] for leaf in plain):
+            room = _MAX_DECODED_BYTES - sum(worst(leaf, 0) for leaf in plain)
+            most = max(1, min(most, room // per_row))
+        if any(_SHARES_PREFIXES in chunk.encodings for chunk in chunks.values()):
+            return _Plan(1, most, indexed)
+        return _Plan(max(1, min(most, rows * _BATCH_BYTES // usual)), most, indexed)
+
+    def _batches(self, group: int, leaves: list[int], plan: _Plan) -> Iterator[Any]:
+        size, indexed = plan.first_rows, set(plan.indexed)
+        given: list[int] = []
+        dictionary_bytes: dict[int, int] = {}
+        reader = self._reader(indexed)
+        batches = reader.iter_batches(size, [group], leaves, False)
+        while (batch := next(batches, None)) is not None:
+            taken = _decoded_bytes(batch, bool(plan.indexed))
+            for part in _cut(batch, taken, bool(plan.indexed)):
+                given.append(part.num_rows)
+                yield part
             # Lists and texts may be longer in some parts of a row group than in others.
-            shared = sum(d.get_total_buffer_size() for d in _dictionaries(batch.columns))
-            taken = max(1, batch.get_total_buffer_size() - shared)
-            reader.set_batch_size(max(1, min(most, batch.num_rows * _BATCH_BYTES // taken)))
-            yield batch
+            size = max(1, min(plan.most_rows, batch.num_rows * _BATCH_BYTES // taken))
+            if grown := indexed and indexed & _grown(batch, leaves, dictionary_bytes):
+                # The writer gave up these dictionaries, and pyarrow would gather all later texts in
+                # them. It cannot seek, so another reader gets here in steps known to be small.
+                indexed -= grown
+                reader = self._reader(indexed)
+                batches = reader.iter_batches(given[0], [group], leaves, False)
+                for rows in given:
+                    reader.set_batch_size(rows)
+                    next(batches, None)
+            reader.set_batch_size(size)
 
     def _longest_entry(self, group: int, leaf: int, chunk: Any) -> int:
-        """No text in the chunk's dictionary is longer than this."""
-        encodings = set(chunk.encodings)
-        if chunk.physical_type != "BYTE_ARRAY" or not encodings & _DICTIONARY_ENCODINGS:
+        """No text in the chunk's dictionary is longer than this. Zero if Arrow gives none."""
+        has_dictionary = _DICTIONARY_ENCODINGS.intersection(chunk.encodings)
+        if chunk.physical_type != "BYTE_ARRAY" or not has_dictionary or _hides_lengths(chunk):
             return 0
-        if encodings & {_SHARES_PREFIXES, "DELTA_LENGTH_BYTE_ARRAY"}:
-            # Arrow gives no dictionary of such a chunk.
-            return _MAX_TEXT_BYTES // _MAX_ROWS_OF_UNKNOWN_SIZE
-        if chunk.total_uncompressed_size * chunk.num_values <= _BATCH_BYTES:
-            return int(chunk.total_uncompressed_size)
         if self.metadata.schema.column(leaf).logical_type.type == "DECIMAL":
             return 0
+        if chunk.total_uncompressed_size * chunk.num_values <= _BATCH_BYTES:
+            return int(chunk.total_uncompressed_size)
         reader = pq.ParquetReader()
         reader.open(self._file, metadata=self.metadata, read_dictionary=[leaf], pre_buffer=False)
         with self._input.keeping():
             # The first value comes with all of the dictionary.
             for batch in reader.iter_batches(1, [group], [leaf], False):
-                for texts in filter(len, _dictionaries(batch.columns)):
-                    return _longest_text(texts)
+                for array in _leaf_arrays(batch.columns):
+                    if isinstance(array, pa.DictionaryArray) and len(array.dictionary):
+                        return _longest_text(array.dictionary)
                 reader.set_batch_size(min(2 * batch.num_rows, _MAX_ROWS_OF_UNKNOWN_SIZE))
         return 0
 
@@ -201,16 +253,61 @@ class ParquetFile:
         return least, most, nulls != 0, nulls != group.num_rows
 
 
-def _dictionaries(arrays: Iterable[Any]) -> Iterator[Any]:
+def _hides_lengths(chunk: Any) -> bool:
+    """Whether its texts may be far longer than they are stored, with no dictionary to tell."""
+    encodings = set(chunk.encodings)
+    is_mixed = encodings & _DICTIONARY_ENCODINGS and encodings & _DELTA_TEXT_ENCODINGS
+    return _SHARES_PREFIXES in encodings or bool(is_mixed)
+
+
+def _leaf_arrays(arrays: Iterable[Any]) -> Iterator[Any]:
     for array in arrays:
-        if isinstance(array, pa.DictionaryArray):
-            yield array.dictionary
-        elif isinstance(array, pa.StructArray):
-            yield from _dictionaries(map(array.field, range(array.type.num_fields)))
+        if isinstance(array, pa.StructArray):
+            yield from _leaf_arrays(map(array.field, range(array.type.num_fields)))
         elif isinstance(array, pa.ExtensionArray):
-            yield from _dictionaries([array.storage])
+            yield from _leaf_arrays([array.storage])
         elif array.type.num_fields:
-            yield from _dictionaries([array.values])
+            yield from _leaf_arrays([array.values])
+        else:
+            yield array
+
+
+def _decoded_bytes(batch: Any, looks_up: bool) -> int:
+    """Texts in dictionaries count only if it `looks_up` the length of each."""
+    size = batch.get_total_buffer_size()
+    for array in _leaf_arrays(batch.columns):
+        if isinstance(array, pa.DictionaryArray):
+            size -= array.dictionary.get_total_buffer_size()
+            if looks_up:
+                from pyarrow import compute
+
+                lengths = compute.binary_length(array.dictionary).take(array.indices)
+                size += compute.sum(lengths, min_count=0).as_py()
+    return int(max(1, size))
+
+
+def _cut(batch: Any, size: int, looks_up: bool) -> Iterator[Any]:
+    """Parts of a batch that takes `size` bytes, each of them small or a single row."""
+    if size <= _MAX_BATCH_BYTES or batch.num_rows <= 1:
+        yield batch
+        return
+    rows = max(1, batch.num_rows * _BATCH_BYTES // size)
+    for begin in range(0, batch.num_rows, rows):
+        # A mere slice of lists would keep the items of all of them.
+        columns = [pa.concat_arrays([column.slice(begin, rows)]) for column in batch.columns]
+        part = pa.RecordBatch.from_arrays(columns, schema=batch.schema)
+        yield from _cut(part, _decoded_bytes(part, looks_up), looks_up)
+
+
+def _grown(batch: Any, leaves: list[int], first_bytes: dict[int, int]) -> set[int]:
+    """The leaves whose dictionaries have grown much since they were noted in `first_bytes`."""
+    grown = set()
+    for leaf, array in zip(leaves, _leaf_arrays(batch.columns), strict=False):
+        if isinstance(array, pa.DictionaryArray) and len(array.dictionary):
+            size = array.dictionary.get_total_buffer_size()
+            if size > first_bytes.setdefault(leaf, size) + _BATCH_BYTES:
+                grown.add(leaf)
+    return grown
 
 
 def _longest_text(texts: Any) -> int:
