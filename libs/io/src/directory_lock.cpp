@@ -1,8 +1,11 @@
 #include "directory_lock.hpp"
 
 #include <cerrno>
+#include <chrono>
+#include <thread>
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -36,6 +39,22 @@ bool is_at(const Fd& file, const std::string& path) {
          one.st_ino == other.st_ino && one.st_dev == other.st_dev;
 }
 
+/// For a lock file that this user may not write. Its maker shares it at once if it can, so this
+/// throws if the file stays like that for a second, unless it can be seen to have a holder.
+void require_usable_soon(const std::string& path) {
+  using namespace std::chrono_literals;
+  for (auto waited = 0ms; waited < 1s; waited += 10ms) {
+    if (const Fd file(::open(path.c_str(), lock_flags)); file || errno != EACCES) return;
+    if (const Fd file(::open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+        file && flock(file.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+      return;
+    }
+    std::this_thread::sleep_for(10ms);
+  }
+  throw Error(fmt::format(
+      "cannot lock {}: this user may not write to it; remove it if no job is saving there", path));
+}
+
 }  // namespace
 
 LockOutcome try_lock_file(const Fd& file) {
@@ -54,8 +73,12 @@ bool DirectoryLock::try_lock(const std::string& directory, bool if_unsupported) 
   } else {
     if (errno != EEXIST) throw_errno("cannot write to " + directory);
     file = Fd(openat(folder.get(), lock_name, lock_flags));
-    // Its holder has just removed it, or has not shared it yet.
-    if (!file && (errno == ENOENT || errno == ESTALE || errno == EACCES)) return false;
+    if (!file && errno == EACCES) {
+      require_usable_soon(path);
+      return false;
+    }
+    // Its holder has just removed it.
+    if (!file && (errno == ENOENT || errno == ESTALE)) return false;
     if (!file) throw_errno("cannot open " + path);
   }
   const LockOutcome outcome = try_lock_file(file);

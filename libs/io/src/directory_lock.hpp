@@ -23,7 +23,7 @@ class DirectoryLock {
   ~DirectoryLock() { release(); }
 
   /// False if another job holds the lock. If the file system refuses to lock, it is
-  /// `if_unsupported`.
+  /// `if_unsupported`. Throws if this user cannot take over a file that was left.
   bool try_lock(const std::string& directory, bool if_unsupported = false);
   bool is_held() const { return static_cast<bool>(file_); }
   /// The directory may have been moved meanwhile.
