@@ -94,17 +94,22 @@ def test_a_change_that_breaks_off_leaves_the_old_table_or_the_new(
     )
 
 
-@pytest.mark.parametrize(("mode", "glob"), [("overwrite_partitions", ""), ("overwrite", "/*/*")])
-def test_a_listing_starts_again_if_a_whole_commit_falls_within_it(program, s3, front, mode, glob):
-    table = f"s3://bucket/overlap-{mode}/t"
-    program(table, 'save("append", (1, "a"), (2, "b"))')
+@pytest.mark.parametrize(
+    ("mode", "folder", "glob"),
+    [("overwrite_partitions", "", ""), ("overwrite", "", "/*/*"), ("overwrite", "/day=1", "")],
+)
+def test_a_listing_starts_again_if_a_whole_commit_falls_within_it(
+    program, s3, front, mode, folder, glob
+):
+    table = f"s3://bucket/overlap-{mode}{len(folder)}/t"
+    program(table + folder, 'save("append", (1, "a"), (2, "b"))')
     first = threading.Lock()
 
     def commit_after_listing_one_folder(request):
         if "k%3D1%2F" not in request.path or not first.acquire(blocking=False):
             return None
         status, _, old_listing = request.forward()
-        program(table, f'save("{mode}", (1, "c"), (2, "d"))')
+        program(table + folder, f'save("{mode}", (1, "c"), (2, "d"))')
         return status, old_listing
 
     front.intercept = commit_after_listing_one_folder
@@ -114,6 +119,20 @@ def test_a_listing_starts_again_if_a_whole_commit_falls_within_it(program, s3, f
     """
     assert program(table + glob, code) == [["c", "d"]]
     assert first.locked()
+
+
+def test_the_two_markers_are_written_and_read_in_an_order_that_hides_no_commit(program, front):
+    table = "s3://bucket/markers/t"
+
+    def markers():
+        return [seen.replace("/bucket/markers/t/", "") for seen in front.seen if "/t/_" in seen]
+
+    program(table, 'save("overwrite", (1, "a"))')
+    assert markers()[-2:] == ["PUT _SUCCESS", "DELETE _INCOMPLETE"]
+    front.reset()
+    program(table, "show()")
+    assert markers() == ["HEAD _SUCCESS", "HEAD _INCOMPLETE", "HEAD _INCOMPLETE", "HEAD _SUCCESS"]
+    assert not any("k%3D1/_" in seen or "k=1/_" in seen for seen in front.seen)
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ namespace {
 
 constexpr std::size_t max_key_bytes = 1024;
 constexpr int max_listings = 8;
+constexpr std::size_t names_in_s3_answer = 1000;
 
 bool has_hidden_prefix(std::string_view name) {
   return name.starts_with('.') || name.starts_with('_');
@@ -143,20 +144,59 @@ std::vector<FileInfo> match_item(std::string_view item, HiddenNames rule, WholeD
 
 struct FolderListing {
   std::vector<FileInfo> entries;
-  bool has_marker = false;
+  bool has_incomplete = false;
+  bool has_success = false;
+  /// Whether one answer of S3 held all that is in and below the folder.
+  bool is_snapshot = false;
 };
 
 FolderListing list_folder(const FileInfo& folder, HiddenNames rule) {
   FolderListing found;
+  std::size_t names = 0;
   found.entries = file_system(folder.path).list(folder.path, "", [&](std::string_view name) {
-    found.has_marker |= name == incomplete_marker;
+    ++names;
+    found.has_incomplete |= name == incomplete_marker;
+    found.has_success |= name == success_marker;
     return !is_hidden(name, rule);
   });
+  // The folder's own key may take a place in the answer.
+  found.is_snapshot = is_s3_path(folder.path) && names + 1 < names_in_s3_answer &&
+                      std::ranges::none_of(found.entries, &FileInfo::directory);
   // Of two links to one directory, the same one must win on every run.
   std::ranges::sort(std::ranges::partition(found.entries, std::not_fn(&FileInfo::directory)), {},
                     &FileInfo::path);
   for (FileInfo& entry : found.entries) entry.linked |= folder.linked;
   return found;
+}
+
+/// A job may save to any folder of a table, so `whole` watches each of these whose files a commit
+/// could change halfway through the walk.
+std::vector<FolderListing> list_folders(std::span<const FileInfo> folders, HiddenNames rule,
+                                        WholeDirectories& whole) {
+  std::vector<FolderListing> listings(folders.size());
+  const auto list = [&](std::size_t at) { listings[at] = list_folder(folders[at], rule); };
+  in_parallel(folders.size(), list);
+
+  std::vector<std::size_t> marked;
+  std::vector<std::string> marked_paths;
+  for (std::size_t at = 0; at < folders.size(); ++at) {
+    const FolderListing& found = listings[at];
+    if ((found.is_snapshot && !found.has_incomplete) || whole.watches(folders[at].path)) continue;
+    if (found.has_incomplete || found.has_success) {
+      marked.push_back(at);
+      marked_paths.push_back(folders[at].path);
+    } else {
+      whole.watch_unmarked(folders[at].path);
+    }
+  }
+  // Only a listing that follows the first look at a marker is known to belong to its version.
+  whole.watch(marked_paths);
+  in_parallel(marked.size(), [&](std::size_t index) { list(marked[index]); });
+
+  for (std::size_t at = 0; at < folders.size(); ++at) {
+    if (listings[at].has_incomplete) whole.require_marked(folders[at].path);
+  }
+  return listings;
 }
 
 /// The files among sorted `matches` and below them. A directory that links also lead to is listed
@@ -182,12 +222,8 @@ std::vector<FileInfo> walk_directories(std::vector<FileInfo> matches, HiddenName
       }
       waiting.pop_front();
     } while (!waiting.empty() && is_s3_path(waiting.front().path));
-    std::vector<FolderListing> listings(folders.size());
-    in_parallel(folders.size(),
-                [&](std::size_t at) { listings[at] = list_folder(folders[at], rule); });
-    for (std::size_t at = 0; at < folders.size(); ++at) {
-      if (listings[at].has_marker) whole.require_marked(folders[at].path);
-      std::ranges::for_each(listings[at].entries, add);
+    for (FolderListing& listing : list_folders(folders, rule, whole)) {
+      std::ranges::for_each(listing.entries, add);
     }
   }
   sort_by_path(found);

@@ -145,8 +145,9 @@ class S3Staging final : public Staging {
     std::erase_if(old, [&](const std::string& path) { return kept.contains(path); });
     remove_objects(old, &lock);
     lock.check();
-    s3::remove(marker);
+    // At no time may a reader find neither marker, or it could miss this commit.
     s3::put(success, {});
+    s3::remove(marker);
     published_ = true;
   }
 

@@ -71,21 +71,33 @@ bool WholeDirectories::excludes(std::string_view path) const {
 }
 
 void WholeDirectories::watch(std::span<const std::string> directories) {
-  std::vector<std::string> paths;
+  std::vector<std::string> successes;
+  std::vector<std::string> incompletes;
   for (std::string_view table : directories) {
     // A job may save to a partition folder as well as to the table above it.
     for (; success_.try_emplace(join_path(table, success_marker)).second;
          table = parent_of(table)) {
-      paths.push_back(join_path(table, success_marker));
-      paths.push_back(join_path(table, incomplete_marker));
+      successes.push_back(join_path(table, success_marker));
+      incompletes.push_back(join_path(table, incomplete_marker));
       if (!column_of_folder(name_of(table))) break;
     }
   }
-  const auto found = find_markers(paths);
-  for (std::size_t at = 0; at < paths.size(); at += 2) {
-    success_[paths[at]] = found[at];
-    incomplete_.try_emplace(paths[at + 1], found[at + 1]);
+  // In this order, a commit whose _SUCCESS is found has either ended or shows its _INCOMPLETE.
+  auto found = find_markers(successes);
+  for (std::size_t at = 0; at < found.size(); ++at) success_[successes[at]] = found[at];
+  found = find_markers(incompletes);
+  for (std::size_t at = 0; at < found.size(); ++at) {
+    incomplete_.try_emplace(incompletes[at], found[at]);
   }
+}
+
+void WholeDirectories::watch_unmarked(const std::string& directory) {
+  success_.try_emplace(join_path(directory, success_marker));
+  incomplete_.try_emplace(join_path(directory, incomplete_marker));
+}
+
+bool WholeDirectories::watches(const std::string& directory) const {
+  return success_.contains(join_path(directory, success_marker));
 }
 
 void WholeDirectories::watch_as(WholeDirectories other) {

@@ -28,6 +28,9 @@ class WholeDirectories {
   /// Call it before these are listed, so that has_changed() sees every commit to their tables that
   /// ends later.
   void watch(std::span<const std::string> directories);
+  /// The same without a request, for a directory whose listing has just shown neither marker.
+  void watch_unmarked(const std::string& directory);
+  bool watches(const std::string& directory) const;
   /// Takes over what `other` has begun to watch.
   void watch_as(WholeDirectories other);
   /// Whether a job has committed something since, so that the listing may mix two states.

@@ -5,7 +5,9 @@
 #include <thread>
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/file.h>
+#include <sys/fsuid.h>
 
 #include "directory_lock.hpp"
 #include "fixture.hpp"
@@ -235,6 +237,22 @@ TEST_F(Partitions, AnAppendWaitsForTheLockOfARegularFile) {
   EXPECT_EQ(names_in("t"), (Texts{"_SUCCESS", "k=a", "k=b"}));
 }
 
+TEST_F(Partitions, ALeftLockFileThatCannotBeWrittenIsNamed) {
+  make("t/a", "");
+  Fd held = open_file(path("t/.relight-lock"), O_RDWR | O_CREAT, 0444);
+  ASSERT_EQ(flock(held.get(), LOCK_EX), 0);
+  for (const char* name : {"", "t"}) {
+    std::filesystem::permissions(path(name), std::filesystem::perms::all);
+  }
+  const std::jthread as_another_user([&] {
+    setfsuid(65534);  // Root may write to any file. This holds for one thread.
+    DirectoryLock lock;
+    EXPECT_FALSE(lock.try_lock(path("t")));
+    held = {};
+    EXPECT_THAT([&] { lock.try_lock(path("t")); }, fails_with<Error>("may not write to it"));
+  });
+}
+
 TEST_F(Partitions, ALockThatIsRemovedOnReleaseNeverHasTwoHolders) {
   make("t/a", "");
   std::atomic<int> holders = 0;
@@ -271,6 +289,31 @@ TEST_F(Partitions, AListingSeesEachCommitThatOverlapsIt) {
   whole.watch(Texts{path("t")});
   make("t/_INCOMPLETE", "");
   EXPECT_TRUE(whole.has_changed());
+}
+
+TEST_F(Partitions, AReaderOfATableNeverGetsHalfOfACommitToOneOfItsFolders) {
+  constexpr std::size_t hours = 8;
+  Texts rows;
+  for (std::size_t hour = 0; hour < hours; ++hour) rows.push_back(std::to_string(hour));
+  for (const std::string day : {"t/day=1", "t/day=2", "t/day=3"}) {
+    for (const std::string& row : rows) make(fmt::format("{}/k={}/old", day, row), row);
+    // The first commit to a folder finds no marker there, and the second does.
+    auto job = std::async(std::launch::async, [&] {
+      for (const SaveMode mode : {SaveMode::append, SaveMode::overwrite_partitions}) {
+        TableOutput output(path(day), mode, Texts{"k"}, Compression::none, ".txt");
+        output.publish(Texts{write_rows(output, rows)});
+      }
+    });
+    while (job.wait_for(0s) == std::future_status::timeout) {
+      try {
+        ASSERT_EQ(list("t").files.size() % hours, 0);
+      } catch (const Error& error) {
+        ASSERT_THAT(error.what(), testing::HasSubstr("keep changing"));
+      }
+    }
+    job.get();
+  }
+  EXPECT_EQ(list("t").files.size(), 3 * hours);
 }
 
 TEST_F(Partitions, AChangeThatFailsLeavesTheTableAsItWas) {
