@@ -86,8 +86,8 @@ class PendingPairs {
       const bool is_object = values_[i].is(runtime::Kind::absent);
       if (in_scope && !is_object) {
         // The user's function may keep its argument.
-        const bool is_held_here = &runtime::as<Value>(values_[i]) == items_[i].data() &&
-                                  values_[i].is(runtime::Kind::tuple);
+        const bool is_held_here = values_[i].is(runtime::Kind::tuple) &&
+                                  runtime::items_of(values_[i]).data() == items_[i].data();
         table.values.fold(
             ids[i], is_held_here ? runtime::new_tuple(runtime::items_of(values_[i])) : values_[i]);
       } else {
