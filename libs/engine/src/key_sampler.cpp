@@ -24,7 +24,7 @@ void KeySampler::add(std::span<const Entry> entries) {
 
 void KeySampler::take_sample(std::string_view key, bool showable) {
   const bool kept = showable && key.size() <= max_shown_key_bytes;
-  samples_.push_back({hash_key(key), std::string{kept ? key : ""}});
+  samples_.push_back({hash_key(key), kept ? std::optional<std::string>{key} : std::nullopt});
   if (samples_.size() == max_key_samples) {
     for (std::size_t i = 1; 2 * i < max_key_samples; ++i) samples_[i] = std::move(samples_[2 * i]);
     samples_.resize(max_key_samples / 2);
@@ -49,8 +49,8 @@ void KeySampler::report(worker::Task& task, Describe describe) {
   hot.resize(std::min(hot.size(), max_reported_keys));
   for (const std::span<const Sample> same : hot) {
     const Sample& one = same.front();
-    task.hot_keys.push_back({one.hash, records_ * same.size() / samples_.size(),
-                             one.key.empty() ? "" : describe(one.key)});
+    task.hot_keys.push_back(
+        {one.hash, records_ * same.size() / samples_.size(), one.key ? describe(*one.key) : ""});
   }
 }
 

@@ -5,6 +5,7 @@
 #include <future>
 #include <map>
 #include <mutex>
+#include <utility>
 
 #include <fmt/core.h>
 

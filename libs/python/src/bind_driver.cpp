@@ -281,18 +281,21 @@ void bind_step_report(py::module_& module) {
       .def("__str__", [](const Report& self) { return new_text(wire::describe(self)); });
 }
 
+void bind_job(py::module_& module) {
+  py::class_<client::Job, std::shared_ptr<client::Job>>(module, "Job")
+      .def_property_readonly("number", &client::Job::number)
+      .def("wait", &wait_for_records)
+      .def("next_run", &next_run_of_records)
+      .def("cancel", &client::Job::cancel, WithoutGil());
+}
+
 }  // namespace
 
 void bind_driver(py::module_& module) {
   bind_settings(module);
   bind_lineage(module);
   bind_step_report(module);
-
-  py::class_<client::Job, std::shared_ptr<client::Job>>(module, "Job")
-      .def_property_readonly("number", &client::Job::number)
-      .def("wait", &wait_for_records)
-      .def("next_run", &next_run_of_records)
-      .def("cancel", &client::Job::cancel, WithoutGil());
+  bind_job(module);
 
   using Self = PythonSession&;
   using Texts = std::vector<std::string>;

@@ -88,7 +88,6 @@ void start_compiling(Compiling when) {
 void expect_input(std::uint64_t bytes) { this_worker().input_bytes += bytes; }
 
 void end_compiled_task() {
-  running_compiled = nullptr;
   this_worker().input_bytes = 0;
   runtime::forget_callees();
   runtime::forget_task_objects();

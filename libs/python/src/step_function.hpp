@@ -118,9 +118,8 @@ class StepFunction {
     runtime::fallbacks.site = first_site_;
     const std::uint64_t cost = runtime::fallbacks.cost;
     const std::uint64_t ticks = runtime::heap::hot.ticks;
-    PyObject* const outer = std::exchange(running_compiled, code_object_.ptr());
+    const RunningCompiled shown(code_object_.ptr());
     const runtime::Value result = work();
-    running_compiled = outer;
     gain_ += runtime::heap::hot.ticks - ticks;
     if (runtime::fallbacks.cost != cost) [[unlikely]]
       add_fallback(runtime::fallbacks.cost - cost);

@@ -171,13 +171,17 @@ Finding explain_slow(const Tasks& tasks, const wire::TaskSample& task) {
 }
 
 void add_imbalance(const ShownStage& stage, std::vector<Finding>& found) {
-  if (!stage.record.splits.empty()) return found.push_back(explain_splits(stage));
+  const auto& splits = stage.record.splits;
+  if (!splits.empty()) found.push_back(explain_splits(stage));
   const Tasks tasks{stage};
   const wire::TaskSample* heaviest = tasks.greatest(bytes_read);
   if (heaviest == nullptr) return;
-  if (tasks.is_heavy(*heaviest)) found.push_back(explain_heavy(stage, tasks, *heaviest));
+  if (splits.empty() && tasks.is_heavy(*heaviest))
+    found.push_back(explain_heavy(stage, tasks, *heaviest));
   const wire::TaskSample& slowest = *tasks.greatest(time_of);
-  if (tasks.is_slow(slowest) && !tasks.is_heavy(slowest))
+  const bool is_split =
+      std::ranges::count(splits, slowest.partition(), &wire::SkewedPartition::partition) > 0;
+  if (tasks.is_slow(slowest) && !tasks.is_heavy(slowest) && !is_split)
     found.push_back(explain_slow(tasks, slowest));
 }
 

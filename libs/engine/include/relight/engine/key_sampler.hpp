@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -27,8 +28,8 @@ class KeySampler {
  private:
   struct Sample {
     std::uint64_t hash;
-    /// Empty unless it is showable, and short.
-    std::string key;
+    /// Kept only if it is showable, and short.
+    std::optional<std::string> key;
   };
 
   void take_sample(std::string_view key, bool showable);
