@@ -153,3 +153,8 @@ def test_take_and_a_local_iterator_see_one_gang(sc):
     zipped = tokens.zip(sc.range(2, numSlices=2)).keys()
     for first, second in tokens.take(2), tokens.toLocalIterator(), zipped.take(2):
         assert first == second
+
+
+def test_in_cpp_too_take_and_a_local_iterator_see_one_gang(gpu_cluster):
+    tokens = gpu_cluster.run(BIN / "relight-test-sharing", "read-in-parts").stdout.split()
+    assert tokens == [tokens[0]] * 2 + [tokens[2]] * 3

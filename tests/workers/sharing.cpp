@@ -3,6 +3,7 @@
 
 #include <iostream>
 #include <map>
+#include <random>
 
 #include <relight/relight.hpp>
 
@@ -39,6 +40,16 @@ void gather(Context& ctx) {
   }));
 }
 
+/// Each task gives a random text that its gang has agreed on.
+void read_in_parts(Context& ctx) {
+  const auto tokens = ctx.range(0, 3, 3).barrier().map_partitions([](Numbers&) {
+    const std::string own = std::to_string(std::random_device{}());
+    return Lines{relight::this_barrier_task().all_gather(own).front()};
+  });
+  for (const std::string& token : tokens.take(2)) std::cout << token << '\n';
+  for (const std::string& token : tokens.to_local_iterator()) std::cout << token << '\n';
+}
+
 }  // namespace
 
 int main(int /*argc*/, char** argv) try {
@@ -49,6 +60,7 @@ int main(int /*argc*/, char** argv) try {
       {"with-resources",
        [&] { print(grants(numbers.with_resources({.cpus = 2, .amounts = {{"gpu", 1}}}))); }},
       {"gather", [&] { gather(ctx); }},
+      {"read-in-parts", [&] { read_in_parts(ctx); }},
       {"cache-a-barrier", [&] { numbers.barrier().cache().count(); }},
   };
   jobs.at(argv[1])();

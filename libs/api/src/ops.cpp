@@ -1,5 +1,6 @@
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "relight/api/ops/collect.hpp"
 #include "relight/api/ops/pairs.hpp"
@@ -31,6 +32,20 @@ Partition partitions_to_try(Partition tried, std::size_t found, std::size_t want
   if (found == 0) return static_cast<Partition>(max_more);
   const double likely = static_cast<double>(wanted - found) * tried / static_cast<double>(found);
   return static_cast<Partition>(std::min(std::ceil(1.5 * likely), max_more));
+}
+
+bool ends_barrier_stage(const Lineage& dataset) {
+  std::set<NodeId> seen;
+  for (std::vector<client::NodePtr> to_visit{dataset.node}; !to_visit.empty();) {
+    const client::NodePtr node = std::move(to_visit.back());
+    to_visit.pop_back();
+    if (node->barrier()) return true;
+    for (client::Parent& parent : node->parents()) {
+      if (parent.mapping == Mapping::shuffle || !seen.insert(parent.node->id()).second) continue;
+      to_visit.push_back(std::move(parent.node));
+    }
+  }
+  return false;
 }
 
 std::optional<std::vector<int>> partition_of_key(const Partitioner& partitioner,

@@ -351,7 +351,7 @@ class Dataset : public detail::WithValues<T> {
   Collected<T> collect_owned(Site site = Site::current()) const;
 
   /// A range that can be read once. It runs a job for each partition as it gets there, so the
-  /// driver holds one partition at a time.
+  /// driver holds one partition at a time. A barrier stage is one job, and is held whole.
   LocalRecords<T> to_local_iterator(Site site = Site::current()) const;
 
   /// The first `count` records, or all if there are fewer. It computes as few partitions as it can.

@@ -15,6 +15,8 @@ std::size_t checked_count(std::int64_t count, Call call);
 [[noreturn]] void throw_empty(Call call);
 /// How many more partitions take() should try, having found `found` records in the first `tried`.
 Partition partitions_to_try(Partition tried, std::size_t found, std::size_t wanted);
+/// If so, an action must be one job: each would run all the tasks anew, as another gang.
+bool ends_barrier_stage(const Lineage& dataset);
 
 template <class T>
 Action count_partitions(const Lineage& dataset, Call call) {
@@ -41,8 +43,10 @@ std::vector<Owned<T>> take(const Lineage& dataset, Call call, std::size_t wanted
   };
   std::vector<Owned<T>> taken;
   for (Partition tried = 0; taken.size() < wanted && tried < dataset.partitions();) {
-    const Partition more =
-        std::min(partitions_to_try(tried, taken.size(), wanted), dataset.partitions() - tried);
+    const Partition more = tried == 0 && ends_barrier_stage(dataset)
+                               ? dataset.partitions()
+                               : std::min(partitions_to_try(tried, taken.size(), wanted),
+                                          dataset.partitions() - tried);
     Action job = detail::partial_action<T>(dataset, call, body, wanted - taken.size());
     job.options.partitions = partition_range(tried, tried + more);
     for (auto&& record : run<T>(job)) {
@@ -197,20 +201,29 @@ class LocalRecords {
   void advance() {
     current_.reset();
     while (reader_.empty() && next_partition_ < dataset_->partitions()) {
-      detail::Action job = detail::action<T>(*dataset_, call_, detail::AllRecords{});
-      job.options.partitions = detail::partition_range(next_partition_, next_partition_ + 1);
-      encoded_.clear();
-      encoded_ = detail::run_encoded(job);
-      reader_ = engine::Reader(engine::bytes_to_own<T>(encoded_.front()));
+      if (next_encoded_ == encoded_.size()) run_next_job();
+      reader_ = engine::Reader(engine::bytes_to_own<T>(encoded_[next_encoded_++]));
       ++next_partition_;
     }
     if (!reader_.empty()) current_.emplace(engine::next_record<Owned<T>>(reader_));
   }
 
+  void run_next_job() {
+    const bool all = next_partition_ == 0 && detail::ends_barrier_stage(*dataset_);
+    detail::Action job = detail::action<T>(*dataset_, call_, detail::AllRecords{});
+    job.options.partitions = detail::partition_range(
+        next_partition_, all ? dataset_->partitions() : next_partition_ + 1);
+    encoded_.clear();
+    next_encoded_ = 0;
+    encoded_ = detail::run_encoded(job);
+  }
+
   detail::LineagePtr dataset_;
   detail::Call call_;
   Partition next_partition_ = 0;
+  /// The partitions of the latest job, and the first of them that has not been read.
   std::vector<std::string> encoded_;
+  std::size_t next_encoded_ = 0;
   engine::Reader reader_;
   std::optional<Owned<T>> current_;
 };
