@@ -44,12 +44,12 @@ wire::GrantT Demand::grant_on(const Executor& executor) const {
           .resources = executor.addresses().choose(needs_)};
 }
 
-std::uint64_t Demand::room_beside_earlier_attempts(const Executor& executor) const {
+std::uint64_t Demand::room_beside_attempts(const Executor& executor, std::uint64_t serial) const {
   if (capacity_of(executor) == 0) return 0;
   Load room = executor.info().slots * whole_slot;
   wire::AddressLedger addresses{executor.info().resources};
   executor.for_each_attempt([&](const Attempt& attempt) {
-    if (attempt.serial > stage_.waiting_since().attempt_serial || attempt.is_short()) return;
+    if (attempt.serial > serial || attempt.is_short()) return;
     room -= attempt.load;
     if (attempt.grant) addresses.count(attempt.grant->resources, 1);
   });
@@ -57,23 +57,32 @@ std::uint64_t Demand::room_beside_earlier_attempts(const Executor& executor) con
                                  addresses.room_for(needs_));
 }
 
-void Demand::hold_room(std::uint64_t tasks, std::vector<Executor*> candidates,
+bool Demand::hold_room(std::uint64_t tasks, std::vector<Executor*> candidates,
                        ExecutorTable& executors) const {
   // The roomiest are held, and so stay the roomiest until they have enough.
   std::ranges::sort(candidates, {}, [](const Executor* executor) {
     return std::pair{-executor->room(), executor->id()};
   });
+  const std::uint64_t wanted = tasks;
   std::vector<std::pair<Executor*, Load>> holds;
   for (Executor* executor : candidates) {
-    const std::uint64_t here = std::min(tasks, room_beside_earlier_attempts(*executor));
+    const std::uint64_t here =
+        std::min(tasks, room_beside_attempts(*executor, stage_.waiting_since().attempt_serial));
     if (here > 0) holds.emplace_back(executor, static_cast<Load>(here) * load_of(*executor));
     tasks -= here;
     if (tasks == 0) break;
   }
-  if (tasks > 0) return;
+  if (tasks > 0) return false;
+  const std::uint64_t serial = stage_.holding_since().value_or(executors.serial());
+  std::uint64_t room = 0;
+  for (const Executor* executor : candidates) room += room_beside_attempts(*executor, serial);
   for (const auto& [executor, load] : holds) {
-    executors.hold(*executor, load, !needs_.resources.empty());
+    executors.hold({.executor = executor,
+                    .load = load,
+                    .addresses = !needs_.resources.empty(),
+                    .lendable = room < wanted});
   }
+  return true;
 }
 
 }  // namespace relight::dispatcher

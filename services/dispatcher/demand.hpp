@@ -21,10 +21,12 @@ class Demand {
   /// The same for a task that must not wait in a queue.
   Demand unqueued() const;
 
-  /// Whether the application's limit on cores allows so many more tasks.
-  bool within_limit(std::uint64_t tasks) const {
-    return max_cores_ == 0 || stage_.app().cpus + (tasks * wire::cpus_of(needs_)) <= max_cores_;
+  /// Whether the application's limit on cores allows so many more tasks, beside the cores that
+  /// are `saved` for its other stages.
+  bool within_limit(std::uint64_t tasks, std::uint64_t saved = 0) const {
+    return max_cores_ == 0 || stage_.app().cpus + saved + cores(tasks) <= max_cores_;
   }
+  std::uint64_t cores(std::uint64_t tasks) const { return tasks * wire::cpus_of(needs_); }
   /// How many tasks the executor would run at once if it were idle.
   std::uint64_t capacity_of(const Executor& executor) const;
   /// How many more it takes now.
@@ -42,13 +44,16 @@ class Demand {
   /// Keeps others from taking the room that `tasks` at once will need on some of `candidates`, or
   /// small tasks would take each slot as it comes free. It holds nothing while attempts that were
   /// there before the stage began to wait are in its way: those may run for hours, and others can
-  /// use the room meanwhile. So a stage waits for two generations of tasks at most.
-  void hold_room(std::uint64_t tasks, std::vector<Executor*> candidates,
-                 ExecutorTable& executors) const;
+  /// use the room meanwhile. The same goes for those that were there when it first held room, so
+  /// until they have ended the room may be lent. So a stage waits for three generations of tasks at
+  /// most. Returns whether it holds room; the caller must then call Stage::mark_holding().
+  [[nodiscard]] bool hold_room(std::uint64_t tasks, std::vector<Executor*> candidates,
+                               ExecutorTable& executors) const;
 
  private:
   Load load_of(const Executor& executor) const;
-  std::uint64_t room_beside_earlier_attempts(const Executor& executor) const;
+  /// How many tasks it would take if only its long attempts up to this serial number were left.
+  std::uint64_t room_beside_attempts(const Executor& executor, std::uint64_t serial) const;
 
   const Stage& stage_;
   const wire::NeedsT& needs_;

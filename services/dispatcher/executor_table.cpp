@@ -130,20 +130,29 @@ void ExecutorTable::update_offer(Executor& executor) {
   offers_.emplace(*executor.rank_, &executor);
 }
 
-void ExecutorTable::hold(Executor& executor, Load load, bool addresses) {
-  executor.held_ += load;
-  executor.addresses_held_ |= addresses;
-  held_.push_back(&executor);
-  update_offer(executor);
+void ExecutorTable::hold(const Hold& hold) {
+  hold.executor->held_ += hold.load;
+  hold.executor->addresses_held_ |= hold.addresses;
+  holds_.push_back(hold);
+  update_offer(*hold.executor);
+}
+
+bool ExecutorTable::release_lendable_holds() {
+  const auto first = std::ranges::find_if(holds_, &Hold::lendable);
+  if (first == holds_.end()) return false;
+  const std::vector<Hold> firm(holds_.begin(), first);
+  release_holds();
+  for (const Hold& one : firm) hold(one);
+  return true;
 }
 
 void ExecutorTable::release_holds() {
-  for (Executor* executor : held_) {
-    executor->held_ = 0;
-    executor->addresses_held_ = false;
-    update_offer(*executor);
+  for (const Hold& one : holds_) {
+    one.executor->held_ = 0;
+    one.executor->addresses_held_ = false;
+    update_offer(*one.executor);
   }
-  held_.clear();
+  holds_.clear();
 }
 
 bool ExecutorTable::has_room_for(Load load) const {

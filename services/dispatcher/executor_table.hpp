@@ -126,8 +126,18 @@ class ExecutorTable {
   void give_whole_slot(Attempt& attempt);
   void update_offer(Executor& executor);
 
-  /// Keeps room, and perhaps the free addresses, out of the offers until release_holds().
-  void hold(Executor& executor, Load load, bool addresses);
+  /// Room, and perhaps the free addresses, that are kept out of the offers.
+  struct Hold {
+    Executor* executor = nullptr;
+    Load load = 0;
+    bool addresses = false;
+    /// Its stage cannot use it soon.
+    bool lendable = false;
+  };
+  void hold(const Hold& hold);
+  /// Releases the first lendable hold and all later ones, whose stages wait behind that one.
+  /// Returns whether there were any.
+  bool release_lendable_holds();
   void release_holds();
   /// Attempts that are launched from now on have a higher Attempt::serial.
   std::uint64_t serial() const { return serial_; }
@@ -177,7 +187,7 @@ class ExecutorTable {
   std::set<std::pair<Time, SessionId>> watched_;
   std::vector<SessionId> with_messages_;
   std::vector<Effects::ToExecutor> frames_;
-  std::vector<Executor*> held_;
+  std::vector<Hold> holds_;
   /// Of the executors that are not draining.
   std::uint64_t slots_ = 0;
   std::multiset<std::uint64_t> task_memories_;

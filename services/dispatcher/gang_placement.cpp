@@ -58,7 +58,8 @@ std::string host_and_port(const Executor& executor) {
 
 }  // namespace
 
-GangAnswer place_gang(Stage& stage, ExecutorTable& executors, Effects& effects, Time now) {
+GangAnswer place_gang(Stage& stage, std::uint64_t saved_cores, ExecutorTable& executors,
+                      Effects& effects, Time now) {
   TaskSetManager& set = *stage.set();
   const Demand demand{stage, executors};
   if (const auto expiry = set.health().update(executors, now, demand.needs())) {
@@ -66,14 +67,15 @@ GangAnswer place_gang(Stage& stage, ExecutorTable& executors, Effects& effects, 
   }
   const std::vector<Executor*> candidates = candidates_for(set, set.health(), demand, executors);
   if (candidates.empty()) return GangAnswer::lacks_room;
-  if (!demand.within_limit(set.size())) return GangAnswer::lacks_cores;
+  if (!demand.within_limit(set.size(), saved_cores)) return GangAnswer::saves_cores;
   std::vector<std::uint64_t> room;
   std::uint64_t all_room = 0;
   for (const Executor* executor : candidates)
     all_room += room.emplace_back(demand.room_on(*executor));
   if (all_room < set.size()) {
-    demand.hold_room(set.size(), candidates, executors);
-    return GangAnswer::lacks_room;
+    if (!demand.hold_room(set.size(), candidates, executors)) return GangAnswer::lacks_room;
+    stage.mark_holding();
+    return GangAnswer::saves_cores;
   }
 
   const std::vector<Executor*> chosen = assign(set, candidates, std::move(room));

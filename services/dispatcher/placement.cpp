@@ -1,5 +1,8 @@
 #include "dispatcher/placement.hpp"
 
+#include <map>
+#include <set>
+
 #include "dispatcher/demand.hpp"
 #include "dispatcher/gang_placement.hpp"
 
@@ -72,11 +75,25 @@ class OfferRound {
     for (Stage*& stage : gangs) {
       const std::uint64_t since = stage->waiting_since().pool_turn;
       offer_to_pools(pools, [&](const Pool& pool) { return pool.idle_since_before(since); });
-      const GangAnswer answer = place_gang(*stage, executors_, effects_, now_);
-      if (answer == GangAnswer::lacks_cores) saving_cores_.push_back(&stage->app());
+      const GangAnswer answer = place_gang(*stage, saved_cores(*stage), executors_, effects_, now_);
+      if (answer == GangAnswer::saves_cores) save_cores(*stage, stage->set()->size());
       if (answer == GangAnswer::launched) stage = nullptr;
     }
     std::erase(gangs, nullptr);
+  }
+
+  /// Gives one slot's worth of the room that is held, but of no use yet, to each pool that has no
+  /// slot. So small jobs go on, and a large one cannot fill the room again.
+  void lend_held_room(const Pools& pools) {
+    if (!executors_.release_lendable_holds()) return;
+    lending_ = true;
+    std::vector<const Pool*> idle(pools.ready().begin(), pools.ready().end());
+    std::erase_if(idle, [](const Pool* pool) { return pool->load() != 0; });
+    std::ranges::sort(idle, {}, [](const Pool* pool) { return pool->rank(); });
+    for (const Pool* pool : idle) {
+      Cursor cursor{pool, pool->ready().begin()};
+      if (executors_.offers().empty() || offer_to_pool(cursor) == Answer::no_room) break;
+    }
   }
 
   std::uint32_t speculative_copies() const { return speculative_copies_; }
@@ -100,10 +117,8 @@ class OfferRound {
     TaskSetManager& set = *stage.set();
     TaskQueue& queue = set.queue();
     const Demand demand{stage, executors_};
-    if (set.policy().barrier || !demand.within_limit(1) ||
-        std::ranges::count(saving_cores_, &stage.app()) > 0) {
-      return Answer::declined;
-    }
+    if (set.policy().barrier || savers_.contains(&stage)) return Answer::declined;
+    if (!demand.within_limit(1, saved_cores(stage))) return wait_for_cores(stage, demand);
     const Load load = demand.least_load();
     if (load < whole_slot && executors_.short_attempts() >= settings_.max_short_tasks &&
         stage.attempts().size() >= assured_short_tasks) {
@@ -135,14 +150,38 @@ class OfferRound {
     return launch_queued(stage, demand, *executor, 0, set.pending() / (2 * executors_.slots()));
   }
 
+  /// The application is at its limit on cores. Its later stages would take each core as it comes
+  /// free, so a stage that needs several saves them, unless a task of its own will free them.
+  Answer wait_for_cores(const Stage& stage, const Demand& demand) {
+    const auto is_capable = [&](const Executor& one) { return demand.capacity_of(one) > 0; };
+    if (demand.cores(1) > 1 && stage.attempts().empty() && executors_.any_active(is_capable)) {
+      save_cores(stage, 1);
+    }
+    return Answer::declined;
+  }
+
+  void save_cores(const Stage& stage, std::uint64_t tasks) {
+    savers_.insert(&stage);
+    saved_cores_[&stage.app()] += Demand{stage, executors_}.cores(tasks);
+  }
+
+  std::uint64_t saved_cores(const Stage& stage) const {
+    const auto found = saved_cores_.find(&stage.app());
+    return found == saved_cores_.end() ? 0 : found->second;
+  }
+
   /// No executor has room for a task that needs more than a slot.
-  Answer wait_for_room(const Stage& stage, const Demand& demand) {
+  Answer wait_for_room(Stage& stage, const Demand& demand) {
     if (!demand.wide() && !executors_.has_room_for(demand.least_load())) return Answer::no_room;
+    if (lending_) return Answer::declined;
     std::vector<Executor*> candidates = executors_.all();
     std::erase_if(candidates, [&](const Executor* executor) {
       return stage.set()->health().excludes(*executor);
     });
-    demand.hold_room(1, std::move(candidates), executors_);
+    if (demand.hold_room(1, std::move(candidates), executors_)) {
+      stage.mark_holding();
+      save_cores(stage, 1);
+    }
     return Answer::declined;
   }
 
@@ -286,8 +325,11 @@ class OfferRound {
   Effects& effects_;
   Time now_;
   std::uint32_t speculative_copies_ = 0;
-  /// The applications that launch nothing until their limit on cores allows a gang of theirs.
-  std::vector<const Application*> saving_cores_;
+  /// The stages that wait out this round, and how much of each application's limit on cores is
+  /// saved for them.
+  std::set<const Stage*> savers_;
+  std::map<const Application*, std::uint64_t> saved_cores_;
+  bool lending_ = false;
 };
 
 }  // namespace
@@ -299,6 +341,7 @@ std::uint32_t place_tasks(const Settings& settings, const Pools& pools,
   OfferRound round{settings, executors, effects, now};
   round.offer_to_gangs(pools, waiting_gangs);
   round.offer_to_pools(pools, [](const Pool&) { return true; });
+  round.lend_held_room(pools);
   executors.release_holds();
   return round.speculative_copies();
 }

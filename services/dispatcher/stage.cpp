@@ -43,6 +43,7 @@ void Stage::submit(std::unique_ptr<TaskSetManager> set, std::uint64_t priority,
   wanted_ = true;
   orphaned_since_.reset();
   waiting_since_ = {pools_.turn(), executors_.serial()};
+  holding_since_.reset();
 
   kill_all_but_whole_gang();
   for (Attempt& attempt : attempts_) adopt(attempt);
@@ -144,6 +145,7 @@ void Stage::launch(TaskIndex index, Executor& executor, Load load, bool suspect,
                .grant = grant});
   pools_.mark_served(*pool_);
   waiting_since_ = {pools_.turn(), executors_.serial()};
+  holding_since_.reset();
 
   // Only the addresses of resources differ between the grants that a set has on one executor.
   auto* open = executors_.open_launch(executor, set_->id());

@@ -62,6 +62,9 @@ class Stage {
     std::uint64_t attempt_serial = 0;
   };
   Moment waiting_since() const { return waiting_since_; }
+  /// The serial number of the latest attempt when the stage first held room in its present wait.
+  std::optional<std::uint64_t> holding_since() const { return holding_since_; }
+  void mark_holding() { holding_since_ = holding_since_.value_or(executors_.serial()); }
 
   /// Replaces the present set. The new one adopts the running attempts, and queues its other tasks
   /// for the executors that they prefer: one for each task, or none at all.
@@ -135,6 +138,7 @@ class Stage {
   bool had_retries_ = false;
   std::optional<Time> orphaned_since_;
   Moment waiting_since_;
+  std::optional<std::uint64_t> holding_since_;
   Barriers barriers_;
 
   boost::unordered_flat_map<Partition, TaskFailures> failures_;

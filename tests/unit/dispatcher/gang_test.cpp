@@ -103,6 +103,24 @@ TEST_F(Gangs, SmallJobsUseTheRoomBesideAnEarlierTaskButDoNotStarveOne) {
   EXPECT_THAT(running(), ElementsAre(1, 1));
 }
 
+TEST_F(Gangs, OneThatWaitsForALongTaskLendsItsRoomButNotForEver) {
+  submit({.node = 9, .app = 9});
+  const ExecutorId first = host_of(9);
+  const ExecutorId second = 3 - first;
+  submit_gang();
+  submit({.node = 2, .tasks = 99, .app = 2});
+  end(first);
+  EXPECT_THAT(nodes_on(first), IsEmpty());
+  submit({.node = 3, .tasks = 99, .app = 3});
+  EXPECT_THAT(nodes_on(first), ElementsAre(3));
+  end(first);
+  EXPECT_THAT(nodes_on(first), ElementsAre(3));
+  end(second);
+  EXPECT_THAT(nodes_on(second), IsEmpty());
+  end(first);
+  EXPECT_THAT(running(), ElementsAre(1, 1));
+}
+
 TEST_F(Gangs, DoNotStarveASmallJob) {
   submit_gang(1, 1);
   submit({.node = 9, .app = 9});

@@ -139,6 +139,24 @@ TEST_F(Needs, SmallTasksDoNotStarveAWideOne) {
   EXPECT_THAT(nodes_on(1), ElementsAre(2));
 }
 
+TEST_F(Needs, SmallTasksDoNotTakeTheCoresThatAWideOneNeedsUnderALimit) {
+  join(1, 4);
+  submit({.tasks = 99, .policy = {.max_cores = 2}});
+  submit({.node = 2, .policy = {.pool = "wide", .max_cores = 2, .needs = {{.cpus = 2}}}});
+  for (int ended = 0; ended < 2; ++ended) end(1);
+  EXPECT_THAT(nodes_on(1), ElementsAre(2));
+}
+
+TEST_F(Needs, ASmallGangDoesNotTakeTheCoresThatAnEarlierOneNeeds) {
+  join(1, 4);
+  submit({.policy = {.max_cores = 2}});
+  submit({.node = 2, .tasks = 2, .policy = {.max_cores = 2, .barrier = true}});
+  submit({.node = 3, .policy = {.max_cores = 2, .barrier = true}});
+  EXPECT_THAT(nodes_on(1), ElementsAre(1));
+  end(1);
+  EXPECT_THAT(nodes_on(1), ElementsAre(2, 2));
+}
+
 TEST_F(Needs, ThoseThatNoExecutorMeetsHoldUpNobody) {
   join(1, 2);
   submit({.policy = gpus(1)});
