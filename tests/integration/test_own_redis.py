@@ -135,6 +135,21 @@ def test_leaders_are_replaced_after_sentinel_has_replaced_redis(site):
     assert site.ask(second, "ACL", "LOG") == ""
 
 
+def test_services_leave_a_master_that_does_not_know_it_was_replaced(site):
+    (first, _), (second, _) = site.redis(), site.redis()
+    sentinel, _ = site.redis(f"sentinel monitor main 127.0.0.1 {first} 1", sentinel=True)
+    site.cluster(f"redis+sentinel://127.0.0.1:{sentinel}/main")
+    site.ask(sentinel, "SENTINEL", "REMOVE", "main")
+    site.ask(sentinel, "SENTINEL", "MONITOR", "main", "127.0.0.1", second, 1)
+    wait_until(
+        lambda: f"127.0.0.1:{second}" in [service["address"] for service in site.services()],
+        "the new master",
+    )
+    site.checkpoint("after", 400)
+    assert site.ask(second, "KEYS", "*heads:checkpoint") != ""
+    assert site.ask(first, "KEYS", "*heads:checkpoint") == ""
+
+
 def test_mistakes_in_a_url_of_sentinels_are_named(site):
     sentinel, _ = site.redis(sentinel=True)
     url = f"redis+sentinel://127.0.0.1:{sentinel}/absent"

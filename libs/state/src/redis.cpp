@@ -19,6 +19,11 @@ namespace {
 /// Another Sentinel is asked after this time.
 constexpr Duration sentinel_timeout = std::chrono::milliseconds{500};
 
+/// How often a connection that is in use asks whether its server is still the master. That delays a
+/// command, perhaps the renewal of a lease, so it has less patience.
+constexpr Duration master_check_period = std::chrono::seconds{1};
+constexpr Duration master_check_timeout = std::chrono::milliseconds{100};
+
 std::atomic<std::uint64_t> commands_sent{0};
 std::atomic<std::uint64_t> calls_failed{0};
 
@@ -104,6 +109,7 @@ class Redis::Connection {
 
   std::vector<Reply> run(std::span<const RedisCommand> commands) {
     if (!context_) connect();
+    if (!url_.sentinels.empty() && Clock::now() >= next_master_check_) check_master();
     return exchange(commands);
   }
 
@@ -130,9 +136,9 @@ class Redis::Connection {
   }
 
   /// The master's address according to one Sentinel. Only a Sentinel that asks gets the password.
-  RedisHost ask_sentinel(const RedisHost& host) const {
+  RedisHost ask_sentinel(const RedisHost& host, Duration timeout) const {
     const RedisCommand question{"SENTINEL", "get-master-addr-by-name", url_.master_name};
-    Connection sentinel({.server = host}, std::min(timeout_, sentinel_timeout));
+    Connection sentinel({.server = host}, std::min(timeout_, timeout));
     std::vector<Reply> address;
     try {
       address = sentinel.run({&question, 1}).front().elements;
@@ -155,7 +161,8 @@ class Redis::Connection {
     for (std::size_t left = url_.sentinels.size(); left > 0; --left) {
       std::ranges::rotate(url_.sentinels, url_.sentinels.begin() + 1);
       try {
-        url_.server = ask_sentinel(url_.sentinels.back());
+        url_.server = ask_sentinel(url_.sentinels.back(), sentinel_timeout);
+        next_master_check_ = Clock::now() + master_check_period;
         name_ = name_of(url_);
         return;
       } catch (const RedisError& error) {
@@ -163,6 +170,29 @@ class Redis::Connection {
       }
     }
     fail(fmt::format("{}", fmt::join(problems, "; ")));
+  }
+
+  /// 1 if the Sentinel names another master than our server, -1 if it names that, and 0 if it does
+  /// not answer.
+  int vote_to_leave(const RedisHost& sentinel) const try {
+    const RedisHost master = ask_sentinel(sentinel, master_check_timeout);
+    return master.host == url_.server.host && master.port == url_.server.port ? -1 : 1;
+  } catch (const RedisError&) {
+    return 0;
+  }
+
+  /// A master that the Sentinels cannot reach does not learn that they have replaced it. One
+  /// Sentinel is asked each time. It may be out of date, so if it names another master, all vote.
+  void check_master() {
+    int votes = vote_to_leave(url_.sentinels.front());
+    if (votes > 0) {
+      for (const RedisHost& other : std::span{url_.sentinels}.subspan(1))
+        votes += vote_to_leave(other);
+    }
+    // That Sentinel stays in front, so the next connection goes where it says.
+    if (votes > 0) fail("the Sentinels have named another master");
+    std::ranges::rotate(url_.sentinels, url_.sentinels.begin() + 1);
+    next_master_check_ = Clock::now() + master_check_period;
   }
 
   void connect() {
@@ -233,6 +263,7 @@ class Redis::Connection {
   RedisUrl url_;
   std::string name_;
   Duration timeout_;
+  Time next_master_check_;
   StartTls start_tls_;
   std::unique_ptr<redisContext, decltype(&redisFree)> context_{nullptr, redisFree};
 };
