@@ -183,7 +183,14 @@ std::string Layout::add_replicas(Role role, const std::string& role_name) {
   return addresses;
 }
 
-ProcessSpec Layout::executor(std::uint32_t number) const {
+std::uint32_t Layout::executors_with_resources() const {
+  std::uint32_t count = 0;
+  while (!share_of_resources(options_, count + 1).empty()) ++count;
+  return count;
+}
+
+ProcessSpec Layout::executor(std::uint32_t number, std::uint32_t executors) const {
+  const std::uint32_t shares = std::max({1U, options_.executors, executors});
   ProcessSpec spec = service(Role::executor, "executor", number);
   spec.scratch = folder_.state() + "/" + spec.name;
   const std::string any_port = tcp_address(options_.listen, 0);
@@ -196,12 +203,11 @@ ProcessSpec Layout::executor(std::uint32_t number) const {
   spec.arguments.insert(spec.arguments.end(),
                         {"--resources", share_of_resources(options_, number)});
   if (!embedded_ && !variable("memory")) {
-    const std::uint64_t share = usable_memory() / std::max(1U, options_.executors);
+    const std::uint64_t share = usable_memory() / shares;
     spec.arguments.push_back(fmt::format("--memory={}", share));
   }
   if (!embedded_ && !variable("disk-budget")) {
-    const std::uint64_t share =
-        default_disk_budget(folder_.state()) / std::max(1U, options_.executors);
+    const std::uint64_t share = default_disk_budget(folder_.state()) / shares;
     spec.arguments.push_back(fmt::format("--disk-budget={}", share));
   }
   return spec;

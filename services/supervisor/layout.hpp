@@ -37,7 +37,10 @@ class Layout {
 
   /// Redis, the dispatchers and the planners. None on a machine that joins a cluster.
   const std::vector<ProcessSpec>& control_plane() const { return control_plane_; }
-  ProcessSpec executor(std::uint32_t number) const;
+  /// Executor `number`, from 1, with its share of a machine that runs `executors`.
+  ProcessSpec executor(std::uint32_t number, std::uint32_t executors) const;
+  /// The executors up to this number have named resources.
+  std::uint32_t executors_with_resources() const;
 
  private:
   /// Returns a port of `host` for the service `name`, which no other program can take while it

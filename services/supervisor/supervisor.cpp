@@ -113,6 +113,7 @@ void Supervisor::run() {
 }
 
 void Supervisor::launch(Process& process) try {
+  if (process.number != 0) process.spec = layout_.executor(process.number, wanted_executors_);
   // An embedded cluster's folder is private and short-lived, so a log that is asked for goes to the
   // driver's standard error.
   const bool to_driver = layout_.embedded() && variable("log-level");
@@ -142,9 +143,11 @@ void Supervisor::launch(Process& process) try {
 }
 
 void Supervisor::scale(std::uint32_t executors, bool force) {
-  std::uint32_t kept = 0;
+  wanted_executors_ = executors;
+  const std::uint32_t irreplaceable = irreplaceable_executors();
+  std::uint32_t kept = irreplaceable;
   for (auto process = processes_.begin(); process != processes_.end();) {
-    const bool counts = process->spec.role == Role::executor && !process->draining;
+    const bool counts = process->number > irreplaceable && !process->draining;
     if (counts && kept < executors) {
       ++kept;
     } else if (counts && process->pid == 0) {
@@ -157,13 +160,15 @@ void Supervisor::scale(std::uint32_t executors, bool force) {
     if (force && process->draining) kill(process->pid, SIGKILL);
     ++process;
   }
-  for (std::uint32_t number = 1; kept < executors; ++number) {
-    ProcessSpec spec = layout_.executor(number);
-    const auto same = [&](const Process& process) { return process.spec.name == spec.name; };
-    if (std::ranges::any_of(processes_, same)) continue;
-    launch(processes_.emplace_back(Process{std::move(spec)}));
-    ++kept;
+  for (std::uint32_t number = 1; number <= irreplaceable || kept < executors; ++number) {
+    if (std::ranges::find(processes_, number, &Process::number) != processes_.end()) continue;
+    launch(processes_.emplace_back(Process{.spec = {.role = Role::executor}, .number = number}));
+    if (number > irreplaceable) ++kept;
   }
+}
+
+std::uint32_t Supervisor::irreplaceable_executors() const {
+  return std::min(wanted_executors_, layout_.executors_with_resources());
 }
 
 void Supervisor::publish_executor_pids() const try {
@@ -226,7 +231,8 @@ void Supervisor::on_exit(std::list<Process>::iterator process, int status) {
 
   const std::string ending = process->spec.name + " " + describe_exit(status);
   if (phase_ == Phase::starting) throw Error(ending + last_lines(log_path(*process)));
-  if (process->draining || phase_ == Phase::stopping) {
+  const bool drained = std::exchange(process->draining, false);
+  if ((drained && process->number > irreplaceable_executors()) || phase_ == Phase::stopping) {
     processes_.erase(process);
     return;
   }

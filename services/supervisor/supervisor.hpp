@@ -28,6 +28,8 @@ class Supervisor {
  private:
   struct Process {
     ProcessSpec spec;
+    /// Of an executor, from 1.
+    std::uint32_t number = 0;
     /// Zero while it waits to be restarted.
     pid_t pid = 0;
     /// Open until the process says that it is ready.
@@ -36,13 +38,17 @@ class Supervisor {
     Time start_time;
     /// How long to wait before restarting it the next time.
     Duration restart_delay{};
-    /// An executor that was scaled away: it has been sent SIGTERM, and is not restarted.
+    /// An executor that was scaled away: it has been sent SIGTERM, and is restarted only if it
+    /// has named resources and is wanted again by then.
     bool draining = false;
   };
 
   void launch(Process& process);
   /// With `force`, executors that are surplus or draining already are killed.
   void scale(std::uint32_t executors, bool force = false);
+  /// The executors up to this number are wanted for their named resources, which no other can
+  /// offer.
+  std::uint32_t irreplaceable_executors() const;
   void publish_executor_pids() const;
   /// Waits until a signal or a readiness report comes, or until `deadline`, and handles what came.
   void handle_events(Time deadline);
@@ -58,6 +64,7 @@ class Supervisor {
   Layout layout_;
   Fd signals_;
   std::list<Process> processes_;
+  std::uint32_t wanted_executors_ = 0;
   Phase phase_ = Phase::starting;
   bool stop_requested_ = false;
 };

@@ -1,11 +1,13 @@
 """`relight up`, `down`, `scale`, `status` and `keygen`, on real processes."""
 
 import os
+import re
 import shutil
 import signal
 import socket
 import stat
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -100,6 +102,41 @@ def test_scale_waits_for_a_long_task_unless_forced(start_cluster, tmp_path, forc
     finish(scale)
     finish(driver)
     assert len(list(tmp_path.glob("started-*"))) == 1 + force
+
+
+def flags_of(pid):
+    return Path(f"/proc/{pid}/cmdline").read_text().replace("\0", " ")
+
+
+def test_executors_that_start_after_scale_get_a_share_of_the_new_number(start_cluster):
+    def memory(pid):
+        return int(re.search(r"--memory=(\d+)", flags_of(pid))[1])
+
+    cluster = start_cluster(executors=1)
+    [first] = cluster.pids("executor")
+    whole = memory(first)
+    cluster.scale(2)
+    os.kill(first, signal.SIGKILL)
+    pids = wait_until(
+        lambda: len(now := set(cluster.pids("executor")) - {first}) == 2 and now, "the restart"
+    )
+    assert [memory(pid) for pid in pids] == [whole // 2] * 2
+
+
+def test_a_device_is_offered_again_after_scaling_up_during_a_drain(start_cluster, tmp_path):
+    cluster = start_cluster(executors=1, resources="gpu=7")
+    (tmp_path / "held.py").write_text(HELD_TASK)
+    driver = cluster.start("relight", "submit", tmp_path / "held.py", tmp_path)
+    wait_until(lambda: list(tmp_path.glob("started-*")), "the task")
+    scales = []
+    for count in (0, 1):
+        scales.append(cluster.start("relight", "scale", "--dir", cluster.dir, count))
+        assert "1 task is running" in scales[-1].stderr.readline()
+    (tmp_path / "go").touch()
+    for process in (driver, *scales):
+        finish(process)
+    [executor] = cluster.pids("executor")
+    assert "--resources gpu=7 " in flags_of(executor)
 
 
 def test_redis_does_not_depend_on_the_users_locale(start_cluster, tmp_path):
