@@ -178,6 +178,22 @@ def test_an_archive_counts_against_the_disk_budget(cluster, connect, tmp_path):
     assert max(one["relight_executor_disk_reserved_bytes"] for one in executors) >= 80 << 20
 
 
+def test_an_archive_is_stopped_when_it_passes_the_disk_budget(start_cluster, connect, tmp_path):
+    # This stands for tar in the middle of a huge archive. Its last argument is the folder.
+    (tmp_path / "tar").write_text(
+        '#!/bin/sh\nfor to; do :; done\nhead -c 40M /dev/urandom >"$to/part"\nexec sleep 600\n'
+    )
+    (tmp_path / "tar").chmod(0o700)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "RELIGHT_DISK_BUDGET": "32MiB"}
+    cluster = start_cluster(executors=1, env=env)
+    with tarfile.open(tmp_path / "huge.tar", "w") as pack:
+        pack.add(__file__, "any")
+    sc = connect(cluster, {"spark.archives": tmp_path / "huge.tar", "spark.task.maxFailures": 1})
+    with pytest.raises(Error, match="disk"):
+        sc.range(1, numSlices=1).foreach(id)
+    assert not list(cluster.dir.rglob("*.unpacking"))
+
+
 def test_a_job_saves_into_a_folder_that_is_named_like_an_archive(cluster, script, folders):
     work, elsewhere = folders
     with zipfile.ZipFile(elsewhere / "data.zip", "w") as pack:

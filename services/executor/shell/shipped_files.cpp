@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <functional>
 
 #include <fmt/core.h>
 #include <poll.h>
@@ -23,8 +24,10 @@ constexpr std::string_view bare_names_library =
 #include "bare_names_library.inc"
     ""sv;
 
-/// Returns why the command failed, or nothing.
-std::string run_unpacker(std::vector<std::string> arguments, const Peers::Cancelled& cancelled) {
+/// Returns why the command failed, or nothing. It calls `watch` now and then while the command
+/// runs, and kills the command if that throws.
+std::string run_unpacker(std::vector<std::string> arguments, const Peers::Cancelled& cancelled,
+                         const std::function<void()>& watch) {
   constexpr std::size_t max_message_bytes = 500;
   constexpr int poll_period_ms = 100;
   const Fd messages{memfd_create("unpacker", MFD_CLOEXEC)};
@@ -36,8 +39,15 @@ std::string run_unpacker(std::vector<std::string> arguments, const Peers::Cancel
   } catch (const Error& error) {
     return error.what();
   }
-  for (pollfd ended{child.ended.get(), POLLIN, 0}; poll(&ended, 1, poll_period_ms) <= 0;) {
-    if (cancelled()) kill(child.pid, SIGKILL);
+  try {
+    for (pollfd ended{child.ended.get(), POLLIN, 0}; poll(&ended, 1, poll_period_ms) <= 0;) {
+      if (cancelled()) throw transfer::Cancelled{};
+      watch();
+    }
+  } catch (...) {
+    kill(child.pid, SIGKILL);
+    wait_for_exit(child.pid);
+    throw;
   }
   const int status = wait_for_exit(child.pid);
   if (cancelled()) throw transfer::Cancelled{};
@@ -70,6 +80,45 @@ std::uint64_t open_and_measure(const std::string& folder) {
     bytes += status.st_blocks * stat_block_bytes;
   }
   return bytes;
+}
+
+/// Reserves disk for a folder while an unpacker fills it, so that an archive which is too large is
+/// stopped before it has filled the disk.
+class GrowingFolder {
+ public:
+  explicit GrowingFolder(std::string path) : path_(std::move(path)) {}
+
+  /// Throws an Error if there is no room.
+  void reserve() {
+    const std::uint64_t bytes = std::max(reserved_, open_and_measure(path_));
+    room_.grow(bytes - reserved_);
+    reserved_ = bytes;
+  }
+
+  /// Measuring a large environment is slow, so this gives it a fifth of the time at most.
+  void reserve_if_due() {
+    const Time start = Clock::now();
+    if (start < due_) return;
+    try {
+      reserve();
+    } catch (const std::filesystem::filesystem_error&) {
+      return;  // The unpacker has just replaced or closed a folder.
+    }
+    due_ = start + (5 * (Clock::now() - start));
+  }
+
+  DiskReservation take_room() { return std::move(room_); }
+
+ private:
+  std::string path_;
+  DiskReservation room_;
+  std::uint64_t reserved_ = 0;
+  Time due_;
+};
+
+void remove_unpacked(const std::string& folder) {
+  open_and_measure(folder);
+  std::filesystem::remove_all(folder);
 }
 
 }  // namespace
@@ -149,19 +198,24 @@ void ShippedFiles::unpack(const std::string& archive, const Peers::Cancelled& ca
   std::string failures;
   for (std::vector<std::string>& command : unpackers(packed, draft)) {
     std::filesystem::create_directories(draft);
-    const std::string failure = run_unpacker(std::move(command), cancelled);
-    const std::uint64_t bytes = open_and_measure(draft);
+    GrowingFolder folder{draft};
+    std::string failure;
+    try {
+      failure = run_unpacker(std::move(command), cancelled, [&] { folder.reserve_if_due(); });
+      if (failure.empty()) folder.reserve();
+    } catch (...) {
+      remove_unpacked(draft);
+      throw;
+    }
     if (!failure.empty()) {
       failures += "\n" + failure;
-      std::filesystem::remove_all(draft);
+      remove_unpacked(draft);
       continue;
     }
-    DiskReservation room;
-    room.grow(bytes);
     std::filesystem::rename(draft, folder_of(archive));
     std::filesystem::remove(packed);
     const std::scoped_lock lock{mutex_};
-    reservations_[archive] = std::move(room);
+    reservations_[archive] = folder.take_room();
     return;
   }
   throw Error(fmt::format("the executor cannot unpack {}:{}", archive, failures));
