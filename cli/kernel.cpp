@@ -66,6 +66,16 @@ void install_kernel(const KernelOptions& options) {
   replace_file(folder / "kernel.json", kernel.dump(2) + "\n", 0644);
   fmt::print(stderr, "Installed the kernel in {}. Its notebooks use {}.\n", folder.string(),
              target.planner.empty() ? "an embedded cluster" : "the cluster at " + target.planner);
+  if (options.prefix.empty() || target.key_file.empty()) return;
+  std::error_code absent;
+  const fs::perms mode = fs::status(target.key_file, absent).permissions();
+  if ((mode & (fs::perms::group_read | fs::perms::others_read)) == fs::perms::none) {
+    fmt::print(
+        stderr,
+        "Only its owner can read {}, so the kernel will fail for other users. To admit them, "
+        "run this again with a --key-file that they can read.\n",
+        target.key_file);
+  }
 }
 
 }  // namespace

@@ -116,6 +116,15 @@ def test_a_notebook_runs_unedited_in_the_kernel(cluster, tmp_path, monkeypatch):
     assert "from a task" in text
 
 
+def test_a_kernel_for_all_users_warns_of_a_key_that_they_cannot_read(cluster, tmp_path):
+    pytest.importorskip("ipykernel")
+    command = ("relight", "kernel", "--jupyter-prefix", tmp_path)
+    assert "Only its owner can read" in cluster.run(*command).stderr
+    (tmp_path / "key").touch()
+    (tmp_path / "key").chmod(0o640)
+    assert "Only its owner" not in cluster.run(*command, "--key-file", tmp_path / "key").stderr
+
+
 def test_any_python_can_ask_for_relight_as_pyspark(cluster):
     code = NOTEBOOK.replace("import findspark", "from relight import findspark")
     env = {"PYTHONPATH": str(BUILD / "python")}

@@ -66,6 +66,7 @@ def test_flags_stand_for_their_settings(submit):
     settings, printed = submit(*flags, "--supervise", "-v", "-c", f"{secret}=hush")
     assert settings.items() >= {*SETTINGS.values(), (secret, "hush"), ("path", "/opt/mine:/a")}
     assert re.findall(r"(--\S+) has no effect", printed) == [
+        "--num-executors",
         "--jars",
         "--packages",
         "--queue",

@@ -40,8 +40,6 @@ constexpr std::array spark_submit_flags{
                "Sets spark.executor.memory"},
     SubmitFlag{FlagKind::setting, "executor-cores", "spark.executor.cores",
                "Sets spark.executor.cores"},
-    SubmitFlag{FlagKind::setting, "num-executors", "spark.executor.instances",
-               "Sets spark.executor.instances"},
     SubmitFlag{FlagKind::setting, "total-executor-cores", "spark.cores.max",
                "Sets spark.cores.max"},
     SubmitFlag{FlagKind::setting, "driver-library-path", "spark.driver.extraLibraryPath",
@@ -58,6 +56,9 @@ constexpr std::array spark_submit_flags{
                no_effect},
     SubmitFlag{FlagKind::setting, "repositories", "spark.jars.repositories", no_effect},
     SubmitFlag{FlagKind::setting, "exclude-packages", "spark.jars.excludes", no_effect},
+    SubmitFlag{
+        FlagKind::noticed, "num-executors", "spark.executor.instances",
+        "has no effect: applications share the executors; --total-executor-cores limits one"},
     SubmitFlag{FlagKind::noticed, "jars", "spark.jars", no_jvm},
     SubmitFlag{FlagKind::noticed, "packages", "spark.jars.packages", no_jvm},
     SubmitFlag{
