@@ -142,12 +142,19 @@ std::vector<ExecutorId> Application::tasks_ended(wire::TasksEndedT&& report) {
   report_steps(report);
   std::vector<ExecutorId> unreachable;
   for (wire::OutcomeT& outcome : report.outcomes) {
+    const bool has_result =
+        outcome.status == wire::TaskStatus::succeeded && !outcome.result.empty();
+    // The job's earlier results go first. If the gang's blocks rolled them back, that would count
+    // as a loss, and start another gang.
+    if (has_result && phase_ == AppPhase::active) {
+      scheduler_.gang_reported(report.stage.node, outcome.result.front().gang);
+    }
     for (wire::BlockInfoT& block : outcome.blocks) {
       if (block.id.app != info_.id) continue;
       scheduler_.check_unfetched_copy(report, block);
       offer_block(report.executor, std::move(block));
     }
-    if (outcome.status == wire::TaskStatus::succeeded && !outcome.result.empty()) {
+    if (has_result) {
       offer_result(report.executor, report.stage.node, std::move(outcome.result.front()));
     } else if (outcome.status == wire::TaskStatus::fetch_failed && !outcome.fetch_failure.empty() &&
                scheduler_.fetch_failed(report, outcome) == Discard::executor) {

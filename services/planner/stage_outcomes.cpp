@@ -20,9 +20,7 @@ void StageScheduler::offer_result(ExecutorId from, NodeId id, wire::ResultT&& re
     if (!stages_.contains(id)) env_.out.stop_stage({app_.id, id}, env_.cleanup_deadline());
     return;
   }
-  if (result.gang != 0 && result.gang != job->gang && job->tasks.missing() > 0) {
-    change_gang(*job, result.gang);
-  }
+  gang_reported(id, result.gang);
   const bool is_block = result.block_bytes != 0;
   if (!job->tasks.is_missing(result.partition) || (is_block && members_.find(from) == nullptr) ||
       !blocks_.accept_result(id, from, result.reads)) {
@@ -43,13 +41,15 @@ void StageScheduler::offer_result(ExecutorId from, NodeId id, wire::ResultT&& re
 
 /// All results of a barrier stage come from one gang. The stage runs all its tasks while it lacks
 /// any, so dropping the earlier ones is no loss that would outdate its task set.
-void StageScheduler::change_gang(Job& job, std::uint64_t gang) {
-  job.gang = gang;
-  if (job.tasks.missing() == job.tasks.wanted()) return;
-  job.tasks.recall_all();
-  blocks_.restore_results(job.node, {});
-  env_.out.to_driver(
-      app_, wire::RecallResultsT{.node = job.node, .reason = "its barrier stage ran again"});
+void StageScheduler::gang_reported(NodeId id, std::uint64_t gang) {
+  Job* job = gang != 0 ? lookup(jobs_, id) : nullptr;
+  if (job == nullptr || job->failure || job->gang == gang || job->tasks.missing() == 0) return;
+  job->gang = gang;
+  if (job->tasks.missing() == job->tasks.wanted()) return;
+  job->tasks.recall_all();
+  blocks_.restore_results(id, {});
+  env_.out.to_driver(app_,
+                     wire::RecallResultsT{.node = id, .reason = "its barrier stage ran again"});
 }
 
 void StageScheduler::want_results(const wire::WantResultsT& message) {

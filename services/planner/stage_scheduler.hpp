@@ -106,6 +106,8 @@ class StageScheduler {
 
   /// Passes a result on to the driver, if that lacks it and all that it read is current.
   void offer_result(ExecutorId from, NodeId job, wire::ResultT&& result);
+  /// A result of this gang is about to be offered to the job `id`. Zero names no gang.
+  void gang_reported(NodeId id, std::uint64_t gang);
   void want_results(const wire::WantResultsT& message);
   /// Has the driver drop all the job's results, which are then computed again.
   void recall_results(NodeId job, std::string_view why);
@@ -162,7 +164,6 @@ class StageScheduler {
   std::vector<Partition> missing_partitions(NodeId id) const;
   Pipeline cut_stage(NodeId id, PartitionRange tasks) const;
 
-  void change_gang(Job& job, std::uint64_t gang);
   void lose_results(Job& job, std::string_view why);
   /// Of a stage or a piece stage. Null if there is no such stage.
   StageAttempts* attempts_of(NodeId id);

@@ -210,6 +210,26 @@ TEST_F(Cache, OneGangAtATimeComputesACachedBarrierDataset) {
   EXPECT_THAT(plan_of(third).executors, ElementsAre(1, 2));
 }
 
+TEST_F(Cache, AGangThatReplacesWhatItsJobHasReadIsNotRunAgain) {
+  const NodeId trained = define({.partitions = 2, .cached = true, .barrier = true});
+  const auto report = [&](NodeId job, Partition partition, ExecutorId on, std::uint64_t gang) {
+    auto ended = compute(job, partition, {.on = on, .content = gang});
+    ended.outcomes[0].blocks.at(0).gang = ended.outcomes[0].result.at(0).gang = gang;
+    hear(ended);
+  };
+  const NodeId first = submit(trained);
+  report(first, 0, 1, 5);
+  report(first, 1, 2, 5);
+  end(first, wire::JobState::succeeded);
+  const NodeId second = submit(trained);
+  run(second, 0, {.on = 1});
+  submitted();
+  lose(2);
+  EXPECT_EQ(submitted(), (Submitted{{second, {0, 1}}}));
+  report(second, 0, 1, 6);
+  EXPECT_EQ(submitted(), Submitted{});
+}
+
 TEST_F(Cache, ANewGangHasThePinnedBlocksOfTheLastOneDropped) {
   const NodeId trained = pin(define({.partitions = 2, .barrier = true}));
   const NodeId job = submit(trained);

@@ -130,7 +130,7 @@ std::vector<Read> PlannerTest::read_inputs(const wire::StagePlanT& plan, const w
     } else if (!parent.cached) {
       const auto inner = read_inputs(plan, parent, partition, attempt, outcome);
       reads.insert(reads.end(), inner.begin(), inner.end());
-    } else if (holder_in(plan, parent.id, partition) != 0) {
+    } else if (!parent.barrier && holder_in(plan, parent.id, partition) != 0) {
       reads.push_back({parent.id, partition, fetch(partition)});
     } else {
       auto inner = read_inputs(plan, parent, partition, attempt, outcome);
