@@ -72,6 +72,7 @@ def test_flags_stand_for_their_settings(submit):
         "--queue",
         "--supervise",
     ]
+    assert submit()[1] == ""
     assert "spark.cores.max=4\n" in printed
     assert "hush" not in printed
     assert run("relight", "submit", "--version").stdout == run("relight", "--version").stdout

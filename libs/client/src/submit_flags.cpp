@@ -133,7 +133,10 @@ SparkConf settings_of(const GivenFlags& given) {
     if (found == given.end() || found->second.empty()) continue;
     const std::vector<std::string>& values = found->second;
     if (flag.kind == FlagKind::refused) throw Error(fmt::format("--{} {}", flag.name, flag.text));
-    if (flag.kind == FlagKind::noticed) log::warn("--{} {}", flag.name, flag.text);
+    // A flag that also has a variable is there, but empty, if neither is given.
+    if (flag.kind == FlagKind::noticed && !values.back().empty()) {
+      log::warn("--{} {}", flag.name, flag.text);
+    }
     if (flag.kind == FlagKind::conf) {
       add_conf_flags(from_conf, values);
     } else if (flag.kind == FlagKind::properties_file) {
