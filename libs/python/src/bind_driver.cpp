@@ -281,6 +281,14 @@ void bind_step_report(py::module_& module) {
       .def("__str__", [](const Report& self) { return new_text(wire::describe(self)); });
 }
 
+void set_resources(PythonSession& session, const NodePtr& node, std::uint32_t cpus,
+                   std::uint64_t executor_memory, std::uint32_t executor_cores,
+                   std::map<std::string, double> amounts) {
+  const std::uint32_t each = cpus != 0 ? cpus : session->settings().job.resources.cpus;
+  const auto memory = client::memory_per_task(executor_memory, executor_cores, each);
+  session->set_resources(node, {cpus, memory, std::move(amounts)});
+}
+
 void bind_job(py::module_& module) {
   py::class_<client::Job, std::shared_ptr<client::Job>>(module, "Job")
       .def_property_readonly("number", &client::Job::number)
@@ -333,15 +341,7 @@ void bind_driver(py::module_& module) {
       .def("revise", [](Self self, const NodePtr& node, std::string_view preamble,
                         std::string_view code) { self->revise(node, preamble, code); })
       .def("set_barrier", [](Self self, const NodePtr& node) { self->set_barrier(node); })
-      .def(
-          "set_resources",
-          [](Self self, const NodePtr& node, std::uint32_t cpus, std::uint64_t executor_memory,
-             std::uint32_t executor_cores, std::map<std::string, double> amounts) {
-            const std::uint32_t each = cpus != 0 ? cpus : self->settings().job.resources.cpus;
-            const auto memory = client::memory_per_task(executor_memory, executor_cores, each);
-            self->set_resources(node, {cpus, memory, std::move(amounts)});
-          },
-          WithoutGil())
+      .def("set_resources", &set_resources, WithoutGil())
       .def("set_name", [](Self self, const NodePtr& node,
                           std::string name) { self->set_name(node, std::move(name)); })
       .def(

@@ -143,11 +143,11 @@ Value invert(Value value) {
 
 Rows operator_builtins() {
   static constexpr BuiltinRow rows[] = {
-      {"operator.add", "any, any", as_function<Operator::add>},
-      {"operator.sub", "any, any", as_function<Operator::subtract>},
+      {"operator.add", "number|any, number|any", as_function<Operator::add>},
+      {"operator.sub", "number|any, number|any", as_function<Operator::subtract>},
       {"operator.mul", "number, number", as_function<Operator::multiply>},
-      {"operator.truediv", "any, any", as_function<Operator::divide>},
-      {"operator.or_", "any, any", as_function<Operator::bit_or>},
+      {"operator.truediv", "number|any, number|any", as_function<Operator::divide>},
+      {"operator.or_", "int|any, int|any", as_function<Operator::bit_or>},
       {"operator.neg", "any", [](Value* a) { return negative(a[0]); }},
       {"operator.getitem", "any, any", [](Value* a) { return get_item(a[0], a[1]); }},
       {"operator.itemgetter", "any", new_item_getter},
