@@ -11,8 +11,8 @@ DRIVERS = 6
 
 @pytest.fixture
 def drivers(start_cluster, script):
-    """On an executor whose workers may have 108 MiB together. Each line starts a job."""
-    cluster = start_cluster(executors=1, slot_memory="8MiB")
+    """On an executor whose workers may have 192 MiB together. Each line starts a job."""
+    cluster = start_cluster(executors=1, slot_memory="64MiB")
     program = script("""
         import gc, os, sys
         from pyspark import SparkContext
@@ -41,10 +41,10 @@ def worker_of(driver, megabytes):
 
 def test_each_keeps_its_worker_until_the_memory_is_needed(drivers):
     cluster, started = drivers
-    workers = [worker_of(driver, 0) for driver in started]
-    assert [worker_of(driver, 0) for driver in started] == workers
+    workers = [worker_of(driver, 10) for driver in started]
+    assert [worker_of(driver, 10) for driver in started] == workers
 
-    assert worker_of(started[-1], 60) == workers[-1]
+    assert worker_of(started[-1], 110) == workers[-1]
     [executor] = cluster.services("executor")
     wait_until(
         lambda: metrics(executor["http"])["relight_executor_workers"] < DRIVERS, "a worker to go"
