@@ -93,7 +93,7 @@ def command(peer: str, program: str, script: str, conf: list[str], presized: boo
         build_relight(peer, program)
         driver = [program] if peer == "relight" else ["relight", "submit", str(PROGRAMS / script)]
         return ["sh", "-c", ON_RELIGHT, "sh", *driver]
-    if peer in ("dask", "ray"):
+    if peer in ("dask", "duckdb", "ray"):
         return [sys.executable, str(PROGRAMS / f"{peer}_bench.py")]
     master = "local[2]" if peer == "spark-local" else "local-cluster[2,1,4096]"
     submit = [str(spark_home() / "bin" / "spark-submit"), "--master", master]

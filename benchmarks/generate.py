@@ -16,6 +16,7 @@ Check = list[float]
 
 FILES = 4
 ITERATIONS = 10
+DECIMALS = 6
 
 
 def write(directory: Path, parts: Iterable[bytes]) -> None:
@@ -35,15 +36,34 @@ def spell(numbers: Array, base: int, zero: str) -> Array:
     return np.stack(digits[::-1], axis=1)
 
 
+def spell_integers(numbers: Array) -> Array:
+    return spell(numbers, 10, "0")
+
+
+def spell_fractions(numbers: Array) -> Array:
+    """As printf's %f does."""
+    whole, fraction = np.divmod((abs(numbers) * 10**DECIMALS).round(), 10**DECIMALS)
+    sign = np.where(numbers < 0, ord("-"), 0).astype(np.uint8)
+    decimals = spell_integers(fraction + 10**DECIMALS)
+    decimals[:, 0] = ord(".")
+    return np.column_stack([sign, spell_integers(whole), decimals])
+
+
 def csv(table: Array) -> bytes:
+    spell_column = spell_fractions if table.dtype.kind == "f" else spell_integers
     comma = np.full((len(table), 1), ord(","), np.uint8)
-    text = np.hstack([cell for column in table.T for cell in (spell(column, 10, "0"), comma)])
+    text = np.hstack([cell for column in table.T for cell in (spell_column(column), comma)])
     text[:, -1] = ord("\n")
     return text.tobytes().replace(b"\0", b"")
 
 
 def write_csv(directory: Path, table: Array) -> None:
     write(directory, map(csv, np.array_split(table, FILES)))
+
+
+def scattered_ids(rng: Generator, count: int) -> Array:
+    """Distinct numbers of up to 31 bits, in no order."""
+    return rng.choice(2**31 - 1, count, replace=False)
 
 
 def wordcount(out: Path, rng: Generator, scale: float) -> Check:
@@ -70,17 +90,24 @@ def wordcount(out: Path, rng: Generator, scale: float) -> Check:
 def sort(out: Path, rng: Generator, scale: float) -> Check:
     records = rng.integers(0, 256, (int(5_000_000 * scale), 100), np.uint8)
     write(out / "records", (part.tobytes() for part in np.array_split(records, FILES)))
-    order = np.argsort(records[:, :10].copy().view("S10").ravel())
-    return [len(records), zlib.crc32(records.take(order, axis=0).data)]
+    keys = records[:, :10].copy()
+    # Sorting by the first eight bytes as a number leaves little for the slow sort of whole keys.
+    order = np.argsort(keys[:, :8].copy().view(">u8").ravel().astype(np.uint64))
+    order = order[np.argsort(keys.view("S10").ravel()[order], kind="stable")]
+    crc = 0
+    for part in np.array_split(order, 1000):
+        crc = zlib.crc32(records.take(part, axis=0).data, crc)
+    return [len(records), crc]
 
 
 def join(out: Path, rng: Generator, scale: float) -> Check:
     customers, orders = int(1_000_000 * scale), int(10_000_000 * scale)
     region = rng.integers(0, 25, customers)
-    buyer = rng.integers(0, customers * 21 // 20, orders)  # about 5% match no customer
+    ids = scattered_ids(rng, customers * 21 // 20)
+    buyer = rng.integers(0, len(ids), orders)  # about 5% match no customer
     amount = rng.integers(1, 100_000, orders)
-    write_csv(out / "customers", rng.permutation(np.column_stack([np.arange(customers), region])))
-    write_csv(out / "orders", np.column_stack([np.arange(orders), buyer, amount]))
+    write_csv(out / "customers", np.column_stack([ids[:customers], region]))
+    write_csv(out / "orders", np.column_stack([scattered_ids(rng, orders), ids[buyer], amount]))
     known = buyer < customers
     regions = region[buyer[known]]
     return [len(np.unique(regions)), int(((regions + 1) * amount[known]).sum())]
@@ -92,7 +119,8 @@ def pagerank(out: Path, rng: Generator, scale: float) -> Check:
     popular = rng.permutation(nodes)[(nodes * rng.random(9 * nodes) ** 3).astype(np.int64)]
     source = np.concatenate([ring, rng.integers(0, nodes, 9 * nodes)])
     target = np.concatenate([(ring + 1) % nodes, popular])
-    write_csv(out / "edges", rng.permutation(np.column_stack([source, target])))
+    edges = scattered_ids(rng, nodes)[np.column_stack([source, target])]
+    write_csv(out / "edges", rng.permutation(edges))
     degree = np.bincount(source)
     rank: Array = np.ones(nodes)
     for _ in range(ITERATIONS):
@@ -102,8 +130,8 @@ def pagerank(out: Path, rng: Generator, scale: float) -> Check:
 
 def kmeans(out: Path, rng: Generator, scale: float) -> Check:
     size = int(2_000_000 * scale)
-    blobs = rng.uniform(20_000, 80_000, (16, 8))
-    points = rng.normal(blobs[rng.integers(0, 16, size)], 8_000).clip(0, 99_999).round()
+    blobs = rng.uniform(-30, 30, (16, 8))
+    points = rng.normal(blobs[rng.integers(0, 16, size)], 8).round(DECIMALS)
     write_csv(out / "points", points)
     centres = points[:16].copy()
     (out / "centres").write_bytes(csv(centres))
@@ -116,14 +144,17 @@ def kmeans(out: Path, rng: Generator, scale: float) -> Check:
 
 
 def main() -> None:
+    makers = {make.__name__: make for make in [wordcount, sort, join, pagerank, kmeans]}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--scale", type=float, default=1.0)
+    parser.add_argument("--workloads", nargs="+", choices=makers, default=list(makers))
     args = parser.parse_args()
     expected = {
-        make.__name__: make(args.out, np.random.default_rng([args.seed, index]), args.scale)
-        for index, make in enumerate([wordcount, sort, join, pagerank, kmeans])
+        name: make(args.out, np.random.default_rng([args.seed, index]), args.scale)
+        for index, (name, make) in enumerate(makers.items())
+        if name in args.workloads
     }
     (args.out / "expected.json").write_text(json.dumps(expected) + "\n")
 

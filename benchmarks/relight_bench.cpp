@@ -5,6 +5,8 @@
 #include <csignal>
 #include <cstdio>
 #include <fstream>
+#include <iostream>
+#include <limits>
 #include <map>
 #include <thread>
 
@@ -29,6 +31,7 @@ struct Bench {
   relight::Context& ctx;
   int tasks;
   std::string data;
+  /// A folder that does not exist yet.
   std::string out;
 };
 
@@ -106,7 +109,7 @@ Result wordcount(const Bench& bench) {
 Result sort(const Bench& bench) {
   bench.ctx.binary_records(bench.data + "/records", 100)
       .sort_by([](std::string_view record) { return record.substr(0, 10); })
-      .save_as_binary_records(bench.out, 100, {.overwrite = true});
+      .save_as_binary_records(bench.out, 100);
   return {};
 }
 
@@ -132,8 +135,7 @@ Result join(const Bench& bench) {
 }
 
 Result pagerank(const Bench& bench) {
-  const auto links =
-      read_pairs<2>(bench, "edges").group_by_key(bench.ctx.default_parallelism()).cache();
+  const auto links = read_pairs<2>(bench, "edges").group_by_key().cache();
   auto ranks = links.map_values([](const auto&) { return 1.0; });
   for (int i = 0; i < iterations; ++i) {
     ranks = links.join(ranks)
@@ -142,7 +144,7 @@ Result pagerank(const Bench& bench) {
                   const double share = rank / static_cast<double>(targets.size());
                   for (const int target : targets) emit(target, share);
                 })
-                .reduce_by_key(std::plus<>{}, links.partitioner())
+                .reduce_by_key(std::plus<>{})
                 .map_values([](double received) { return 0.15 + 0.85 * received; });
   }
   const auto [nodes, squares] =
@@ -152,37 +154,31 @@ Result pagerank(const Bench& bench) {
 }
 
 constexpr std::size_t dimensions = 8;
-constexpr std::size_t clusters = 16;
 using Point = std::array<double, dimensions>;
-/// By coordinate, so that the distances to all centres are computed side by side.
-using Centres = std::array<std::array<double, clusters>, dimensions>;
+using Centres = std::vector<Point>;
 
 Point parse_point(std::string_view line) {
   const auto fields = split<dimensions>(line, ',');
   Point point;
-  std::transform(fields.begin(), fields.end(), point.begin(), parse<double>);
+  for (std::size_t d = 0; d < dimensions; ++d) point[d] = parse<double>(fields[d]);
   return point;
 }
 
-#ifdef __x86_64__
-[[gnu::target_clones("avx2", "default")]]
-#endif
-int nearest(const Point& point, const Centres& centres) {
-  std::array<double, clusters> distances;
-  for (std::size_t c = 0; c < clusters; ++c) {
-    double sum = 0;
-#pragma GCC unroll 8
-    for (std::size_t d = 0; d < dimensions; ++d) {
-      sum += (point[d] - centres[d][c]) * (point[d] - centres[d][c]);
+double squared_distance(const Point& a, const Point& b) {
+  double sum = 0;
+  for (std::size_t d = 0; d < dimensions; ++d) sum += (a[d] - b[d]) * (a[d] - b[d]);
+  return sum;
+}
+
+std::size_t nearest(const Point& point, const Centres& centres) {
+  std::size_t best = 0;
+  double least = std::numeric_limits<double>::infinity();
+  for (std::size_t c = 0; c < centres.size(); ++c) {
+    const double distance = squared_distance(point, centres[c]);
+    if (distance < least) {
+      least = distance;
+      best = c;
     }
-    distances[c] = sum;
-  }
-  int best = 0;
-  double min_distance = distances[0];
-#pragma GCC unroll 16
-  for (int c = 1; c < std::ssize(distances); ++c) {
-    best = distances[c] < min_distance ? c : best;
-    min_distance = std::min(min_distance, distances[c]);
   }
   return best;
 }
@@ -195,12 +191,9 @@ Result kmeans(const Bench& bench) {
   const auto points = bench.ctx.text_file(bench.data + "/points")
                           .map([](std::string_view line) { return parse_point(line); })
                           .cache();
-  Centres centres{};
+  Centres centres;
   std::ifstream initial(bench.data + "/centres");
-  std::string line;
-  for (std::size_t c = 0; c < clusters && std::getline(initial, line); ++c) {
-    for (std::size_t d = 0; d < dimensions; ++d) centres[d][c] = parse_point(line)[d];
-  }
+  for (std::string line; std::getline(initial, line);) centres.push_back(parse_point(line));
 
   const auto assign = [](const Point& point, const relight::Broadcast<Centres>& centres) {
     return std::pair{nearest(point, centres.value()), Total{point, 1}};
@@ -213,12 +206,12 @@ Result kmeans(const Bench& bench) {
     const auto totals =
         points.map(assign, bench.ctx.broadcast(centres)).reduce_by_key(add).collect();
     for (const auto& [c, total] : totals) {
-      for (std::size_t d = 0; d < dimensions; ++d) centres[d][c] = total.sum[d] / total.count;
+      for (std::size_t d = 0; d < dimensions; ++d) centres[c][d] = total.sum[d] / total.count;
     }
   }
   double weighted = 0;
-  for (std::size_t c = 0; c < clusters; ++c) {
-    for (const auto& coordinate : centres) weighted += static_cast<double>(c + 1) * coordinate[c];
+  for (std::size_t c = 0; c < centres.size(); ++c) {
+    for (const double coordinate : centres[c]) weighted += static_cast<double>(c + 1) * coordinate;
   }
   return check(weighted);
 }
@@ -284,15 +277,14 @@ int main(int argc, char** argv) {
     return 2;
   }
   relight::Context ctx;
-  const Bench bench{ctx, parse<int>(argv[3]), argv[4], argv[5]};
-  for (int runs = parse<int>(argv[2]); runs > 0; --runs) {
+  for (int run = 0; run < parse<int>(argv[2]); ++run) {
+    const Bench bench{ctx, parse<int>(argv[3]), argv[4], fmt::format("{}/{}", argv[5], run)};
     const auto start = Clock::now();
     const Result result = workloads.at(argv[1])(bench);
     fmt::print("RESULT {{\"seconds\": {}, \"check\": [{}], \"jobs\": [{}]}}\n",
                result.seconds.value_or(since(start)), fmt::join(result.check, ", "),
                fmt::join(result.jobs, ", "));
     std::fflush(stdout);
-  }
-  while (std::getchar() != EOF) {
+    if (std::string line; std::getline(std::cin, line) && line == "stop") break;
   }
 }

@@ -6,8 +6,10 @@ import static org.apache.spark.sql.functions.sum;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.BufferedOutputStream;
+import java.io.BufferedReader;
 import java.io.FileOutputStream;
 import java.io.IOException;
+import java.io.InputStreamReader;
 import java.io.Serializable;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
@@ -53,7 +55,6 @@ public final class SparkBench {
   private final boolean sql;
   private final int tasks;
   private final String data;
-  private final String out;
   private final HashPartitioner partitioner;
   private final Map<String, Object> result = new HashMap<>();
 
@@ -63,7 +64,6 @@ public final class SparkBench {
     sql = args[0].equals("spark-sql");
     tasks = Integer.parseInt(args[3]);
     data = args[4] + "/";
-    out = args[5] + "/";
     partitioner = new HashPartitioner(sc.defaultParallelism());
   }
 
@@ -71,18 +71,19 @@ public final class SparkBench {
     SparkConf conf = new SparkConf().registerKryoClasses(new Class<?>[] {SortKey.class});
     try (JavaSparkContext sc = new JavaSparkContext(conf)) {
       SparkBench bench = new SparkBench(sc, args);
+      BufferedReader input = new BufferedReader(new InputStreamReader(System.in, UTF_8));
       for (int run = 0; run < Integer.parseInt(args[2]); run++) {
         bench.result.clear();
         long start = System.nanoTime();
-        bench.result.put("check", bench.run(args[1]));
+        bench.result.put("check", bench.run(args[1], Path.of(args[5], Integer.toString(run))));
         bench.result.putIfAbsent("seconds", since(start));
         System.out.println("RESULT " + new ObjectMapper().writeValueAsString(bench.result));
+        if ("stop".equals(input.readLine())) break;
       }
-      System.in.readAllBytes();
     }
   }
 
-  private List<?> run(String workload) throws Exception {
+  private List<?> run(String workload, Path out) throws Exception {
     return switch (workload) {
       case "trivial" -> List.of(job(2));
       case "latency" -> latency();
@@ -90,7 +91,7 @@ public final class SparkBench {
       case "chain" -> chain();
       case "wide-shuffle" -> wideShuffle();
       case "wordcount" -> sql ? sqlWordcount() : wordcount();
-      case "sort" -> sort();
+      case "sort" -> sort(out);
       case "join" -> sql ? sqlJoin() : join();
       case "pagerank" -> pagerank();
       case "kmeans" -> kmeans();
@@ -308,8 +309,8 @@ public final class SparkBench {
     }
   }
 
-  private List<?> sort() {
-    String prefix = out + "part-";
+  private List<?> sort(Path out) throws IOException {
+    String prefix = Files.createDirectory(out) + "/part-";
     sc.binaryRecords(data + "records", 100)
         .mapToPair(record -> new Tuple2<>(SortKey.of(record), record))
         .sortByKey(true, partitioner.numPartitions())
@@ -479,7 +480,7 @@ public final class SparkBench {
   }
 
   private List<?> kmeans() throws IOException {
-    JavaRDD<double[]> points = table("points", DIMS).mapPartitions(SparkBench::pack).cache();
+    JavaRDD<double[]> points = lines("points").mapPartitions(SparkBench::pack).cache();
     String[] initial = Files.readString(Path.of(data, "centres")).split("[,\n]");
     double[] centres = Arrays.stream(initial).mapToDouble(Double::parseDouble).toArray();
     for (int i = 0; i < ITERATIONS; i++) {
@@ -496,13 +497,33 @@ public final class SparkBench {
         IntStream.range(0, centres.length).mapToDouble(j -> (j / DIMS + 1) * centres[j]).sum());
   }
 
+  private static final double[] POWERS_OF_TEN = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9};
+
+  /** Reads comma-separated decimals of up to 15 digits, for which one division rounds correctly. */
+  private static void parsePoint(Text line, double[] block, int at) {
+    byte[] bytes = line.getBytes();
+    int length = line.getLength();
+    for (int i = 0; i < length; i++) {
+      boolean negative = bytes[i] == '-';
+      long digits = 0;
+      int point = -1;
+      for (i += negative ? 1 : 0; i < length && bytes[i] != ','; i++) {
+        if (bytes[i] == '.') point = i;
+        else digits = digits * 10 + bytes[i] - '0';
+      }
+      block[at++] = (negative ? -digits : digits) / POWERS_OF_TEN[point < 0 ? 0 : i - point - 1];
+    }
+  }
+
   /** Packs points into flat blocks, so that the cache holds few objects. */
-  private static Iterator<double[]> pack(Iterator<int[]> rows) {
+  private static Iterator<double[]> pack(Iterator<Text> rows) {
     List<double[]> blocks = new ArrayList<>();
     while (rows.hasNext()) {
       double[] block = new double[4096 * DIMS];
       int used = 0;
-      while (used < block.length && rows.hasNext()) for (int x : rows.next()) block[used++] = x;
+      for (; used < block.length && rows.hasNext(); used += DIMS) {
+        parsePoint(rows.next(), block, used);
+      }
       blocks.add(used == block.length ? block : Arrays.copyOf(block, used));
     }
     return blocks.iterator();
