@@ -158,3 +158,12 @@ def test_take_and_a_local_iterator_see_one_gang(sc):
 def test_in_cpp_too_take_and_a_local_iterator_see_one_gang(gpu_cluster):
     tokens = gpu_cluster.run(BIN / "relight-test-sharing", "read-in-parts").stdout.split()
     assert tokens == [tokens[0]] * 2 + [tokens[2]] * 3
+
+
+def test_zip_with_index_numbers_the_gang_that_it_counted(sc, gpu_cluster):
+    uneven = sc.range(2, numSlices=2).barrier().mapPartitions(lambda _: range(1 + os.urandom(1)[0]))
+    in_python = uneven.zipWithIndex().values().collect()
+    assert in_python == list(range(len(in_python)))
+    in_cpp = gpu_cluster.run(BIN / "relight-test-sharing", "number-a-gang").stdout.split()
+    assert in_cpp
+    assert in_cpp == [str(index) for index in range(len(in_cpp))]

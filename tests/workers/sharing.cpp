@@ -50,6 +50,13 @@ void read_in_parts(Context& ctx) {
   for (const std::string& token : tokens.to_local_iterator()) std::cout << token << '\n';
 }
 
+/// Each gang makes partitions of another size.
+void number_a_gang(Context& ctx) {
+  const auto lines = ctx.range(0, 3, 3).barrier().map_partitions(
+      [](Numbers&) { return Lines(1 + std::random_device{}() % 1000); });
+  for (const auto& [line, index] : lines.zip_with_index().collect()) std::cout << index << '\n';
+}
+
 }  // namespace
 
 int main(int /*argc*/, char** argv) try {
@@ -61,6 +68,7 @@ int main(int /*argc*/, char** argv) try {
        [&] { print(grants(numbers.with_resources({.cpus = 2, .amounts = {{"gpu", 1}}}))); }},
       {"gather", [&] { gather(ctx); }},
       {"read-in-parts", [&] { read_in_parts(ctx); }},
+      {"number-a-gang", [&] { number_a_gang(ctx); }},
       {"cache-a-barrier", [&] { numbers.barrier().cache().count(); }},
   };
   jobs.at(argv[1])();

@@ -27,6 +27,12 @@ void throw_unequal_zip(Partition partition) {
                    std::to_string(partition) + " has more on one");
 }
 
+void throw_other_gang(Partition partition) {
+  throw FatalError(
+      "the barrier stage ran again after zip_with_index had counted it, and partition " +
+      std::to_string(partition) + " now has another size; call zip_with_index again");
+}
+
 Partition partitions_to_try(Partition tried, std::size_t found, std::size_t wanted) {
   const double max_more = std::max(4.0 * tried, 1.0);
   if (found == 0) return static_cast<Partition>(max_more);

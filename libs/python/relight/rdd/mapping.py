@@ -14,6 +14,7 @@ from relight import _native
 from relight._table import Table
 from relight._types import K, T, U, V
 from relight.files import variables_for_bare_names
+from relight.rdd import persistence
 from relight.rdd.base import BaseRDD
 
 
@@ -95,11 +96,28 @@ def _number(starts: Any, stride: int, index: int, records: Iterable[T]) -> Itera
     return zip(records, itertools.count(starts[index], stride))
 
 
+def _number_gang(starts: Any, index: int, records: Iterable[T]) -> Iterator[tuple[T, int]]:
+    numbers = itertools.count(starts[index])
+    yield from zip(records, numbers)
+    if next(numbers) != starts[index + 1]:
+        raise RuntimeError(
+            "the barrier stage ran again after zipWithIndex had counted it, and partition "
+            f"{index} now has another size; call zipWithIndex again"
+        )
+
+
 def zip_with_index(self: BaseRDD[T]) -> BaseRDD[tuple[T, int]]:
     """Numbers the records in order, from 0. With several partitions, a job counts them first."""
-    sizes = self._run(_native.count) if self.getNumPartitions() > 1 else []
+    if self.getNumPartitions() <= 1:
+        return self._then(_number, [0], 1, indexed=True)
+    # Each job would run another gang, whose partitions might have other sizes.
+    of_gang = self._ends_barrier_stage()
+    counted = persistence.cache(self._then(iter)) if of_gang and not self.is_cached else self
+    sizes = counted._run(_native.count)
     starts = Table(self.ctx, [0, *itertools.accumulate(sizes)], len(sizes))
-    return self._then(_number, starts, 1, indexed=True)
+    if of_gang:
+        return counted._then(_number_gang, starts, indexed=True)
+    return counted._then(_number, starts, 1, indexed=True)
 
 
 def zip_with_unique_id(self: BaseRDD[T]) -> BaseRDD[tuple[T, int]]:

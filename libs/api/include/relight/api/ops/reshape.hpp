@@ -4,6 +4,7 @@
 #include "relight/api/keyed.hpp"
 #include "relight/api/ops/collect.hpp"
 #include "relight/api/ops/partitions.hpp"
+#include "relight/api/ops/storage.hpp"
 
 namespace relight::detail {
 
@@ -13,6 +14,7 @@ LineagePtr define_union(const ApplicationPtr& application, const std::vector<Lin
 LineagePtr coalesce(const LineagePtr& parent, Call call, std::int64_t partitions);
 NodeBuilder product(const Lineage& left, const Lineage& right, Call call);
 [[noreturn]] void throw_unequal_zip(Partition partition);
+[[noreturn]] void throw_other_gang(Partition partition);
 
 template <class T, class W>
 void zip_records(Step& step, const Sink<std::pair<T, W>>& sink) {
@@ -54,10 +56,10 @@ void multiply_records(Step& step, const Sink<std::pair<T, W>>& sink) {
   });
 }
 
-/// Pairs the records with `first`, `first + stride` and so on.
+/// Pairs the records with `first`, `first + stride` and so on. Returns the next number.
 template <class T>
-void number_records(Step& step, const Sink<std::pair<T, std::int64_t>>& sink, std::int64_t first,
-                    std::int64_t stride) {
+std::int64_t number_records(Step& step, const Sink<std::pair<T, std::int64_t>>& sink,
+                            std::int64_t first, std::int64_t stride) {
   Batch<std::pair<T, std::int64_t>> batch(sink);
   step.read<T>([&](std::span<T> records) {
     batch.add_each(records.size(), [&](std::size_t i) {
@@ -66,6 +68,7 @@ void number_records(Step& step, const Sink<std::pair<T, std::int64_t>>& sink, st
     });
     batch.flush();
   });
+  return first;
 }
 
 }  // namespace relight::detail
@@ -146,20 +149,25 @@ template <class T>
 Dataset<std::pair<T, std::int64_t>> Dataset<T>::zip_with_index(Site site) const {
   using Numbered = std::pair<T, std::int64_t>;
   const detail::Call call{"zip_with_index", site};
-  const detail::Lineage& parent = *lineage_;
+  // Each job would run another gang, whose partitions might have other sizes.
+  const bool of_gang = lineage_->partitions() > 1 && detail::ends_barrier_stage(*lineage_);
+  const Dataset<T> counted = of_gang ? cache(site) : *this;
+  const detail::Lineage& parent = *counted.lineage();
   std::vector<std::int64_t> firsts{0};
   if (parent.partitions() > 1) {
     detail::Action sizes = detail::count_partitions<T>(parent, call);
-    sizes.options.partitions = detail::partition_range(0, parent.partitions() - 1);
+    sizes.options.partitions = detail::partition_range(0, parent.partitions() - (of_gang ? 0 : 1));
     for (const std::int64_t size : detail::run<std::int64_t>(sizes))
       firsts.push_back(firsts.back() + size);
   }
   return detail::define<Numbered>(
       detail::narrow(parent, call, detail::Keys::changed),
-      [](detail::Step& step, const detail::Sink<Numbered>& sink, Values<std::int64_t> firsts) {
-        detail::number_records(step, sink, firsts[step.partition], 1);
+      [](detail::Step& step, const detail::Sink<Numbered>& sink, bool of_gang,
+         Values<std::int64_t> firsts) {
+        const std::int64_t end = detail::number_records(step, sink, firsts[step.partition], 1);
+        if (of_gang && end != firsts[step.partition + 1]) detail::throw_other_gang(step.partition);
       },
-      detail::as_values(firsts));
+      of_gang, detail::as_values(firsts));
 }
 
 template <class T>
