@@ -168,6 +168,17 @@ TEST(Sample, FollowsItsFractionAndSeed) {
   EXPECT_THAT(context().range(7, 8, 3).take_sample(true, 2), ElementsAre(7, 7));
 }
 
+TEST(Collect, TakesAnyNumberInOrder) {
+  std::vector<Number> shuffled;
+  for (Number n = 0; n < 101; ++n) shuffled.push_back(n * 37 % 101);
+  const auto numbers = context().parallelize(shuffled, 3);
+  for (const Number count : {0, 1, 2, 7, 33, 34, 100, 101, 200}) {
+    std::vector<Number> lowest(std::min<Number>(count, 101));
+    std::iota(lowest.begin(), lowest.end(), 0);
+    EXPECT_EQ(numbers.take_ordered(count), lowest);
+  }
+}
+
 TEST(Collect, TakesOnlyWhatItNeeds) {
   const auto endless = context().range(0, Number{1} << 60, 8);
   EXPECT_THAT(endless.take(3), ElementsAre(0, 1, 2));

@@ -43,11 +43,24 @@ AnyFunction find_function(FunctionName name) {
   throw FatalError("the worker has not loaded " + std::string(name.first));
 }
 
-CodeScope::CodeScope(Code& code) : outer_(std::exchange(code_being_made, &code)) {}
+Code::Code() = default;
+Code::Code(Code&&) noexcept = default;
+Code::~Code() = default;
 
-CodeScope::~CodeScope() { code_being_made = outer_; }
+CodeWriter::CodeWriter(Code& code, AnyFunction function) : code_(code), outer_(code_being_made) {
+  append(function);  // It may throw, and then no destructor runs.
+  code_being_made = &code;
+}
 
-void CodeScope::note(const client::BlobPtr& blob) {
+CodeWriter::~CodeWriter() { code_being_made = outer_; }
+
+char* CodeWriter::extend(std::size_t size) {
+  const std::size_t before = code_.bytes.size();
+  code_.bytes.resize(before + size);
+  return code_.bytes.data() + before;
+}
+
+void CodeWriter::note(const client::BlobPtr& blob) {
   if (code_being_made == nullptr) return;
   auto& blobs = code_being_made->blobs;
   if (std::find(blobs.begin(), blobs.end(), blob) == blobs.end()) blobs.push_back(blob);
@@ -61,6 +74,17 @@ std::unique_ptr<Router> Router::open(CodeView code, Partition count) {
 
 }  // namespace relight::detail
 
-relight::detail::CodeView relight::Partitioner::code() const {
+namespace relight {
+
+Partitioner::Partitioner(Partition partitions, detail::Code code)
+    : partitions_(partitions), code_(std::make_shared<const detail::Code>(std::move(code))) {}
+
+bool Partitioner::operator==(const Partitioner& other) const {
+  return partitions_ == other.partitions_ && code().bytes == other.code().bytes;
+}
+
+detail::CodeView Partitioner::code() const {
   return code_ ? detail::CodeView{code_->bytes, code_->blobs} : detail::CodeView{};
 }
+
+}  // namespace relight

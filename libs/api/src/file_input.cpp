@@ -5,6 +5,8 @@
 #include "application.hpp"
 #include "relight/core/partition_limit.hpp"
 
+relight::Paths::Paths(std::initializer_list<std::string> items) : items_(items) {}
+
 namespace relight::detail {
 namespace {
 

@@ -31,12 +31,16 @@ void deliver_results(client::Job& job, const ResultHandler& handler) {
 
 }  // namespace
 
+Action::Action(LineagePtr result) : result(std::move(result)) {}
+Action::Action(const Action&) = default;
+Action::~Action() = default;
+
 Action make_action(const Lineage& dataset, Call call, Code code, bool reads_all) {
   dataset.application->key_checks().throw_if_failed(dataset.node);
   NodeBuilder builder = narrow(dataset, call, Keys::changed);
   builder.spec.kind = NodeKind::result;
   builder.spec.reads_all = reads_all;
-  return {builder.finish(std::move(code)), {}};
+  return Action(builder.finish(std::move(code)));
 }
 
 std::vector<std::string> run_encoded(const Action& action) {

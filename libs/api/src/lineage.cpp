@@ -41,6 +41,13 @@ static std::string file_and_line(Site site) {
 
 std::string describe(Call call) { return call.name + (" at " + file_and_line(call.site)); }
 
+Lineage::Lineage() = default;
+Lineage::Lineage(const Lineage&) = default;
+Lineage& Lineage::operator=(const Lineage&) = default;
+Lineage::~Lineage() = default;
+
+LineagePtr share(const Lineage& lineage) { return std::make_shared<const Lineage>(lineage); }
+
 NodeBuilder::NodeBuilder(ApplicationPtr application, NodeKind kind, Call call, Partition partitions)
     : application(std::move(application)),
       spec{.kind = kind,
@@ -65,8 +72,13 @@ LineagePtr NodeBuilder::finish(Code code) {
   if (storable || node->spec().kind != NodeKind::data) {
     application->change_notices().add(application->session(), node);
   }
-  return std::make_shared<const Lineage>(Lineage{std::move(application), std::move(node),
-                                                 std::move(partitioner), storable, splitting});
+  auto made = std::make_shared<Lineage>();
+  made->application = std::move(application);
+  made->node = std::move(node);
+  made->partitioner = std::move(partitioner);
+  made->storable = storable;
+  made->splitting = splitting;
+  return made;
 }
 
 NodeBuilder source(ApplicationPtr application, Call call, std::int64_t partitions) {

@@ -18,11 +18,22 @@ NodeBuilder record_wise(const Lineage& parent, Call call, Keys keys, bool calls_
   return builder;
 }
 
-void write_piece(const Step& step, engine::FunctionRef<void(StartBatch)> produce) {
+bool transfer_pieces(Step& step, const void* sink, void (*write)(Step&, StartBatch),
+                     void (*read)(EachBatch, const void* sink)) {
+  if (const auto pieces = step.task.read_pieces(step.node)) {
+    const auto each_batch = [&](engine::FunctionRef<void(engine::Reader&, std::size_t)> decode) {
+      for (auto chunk = pieces->next(); !chunk.empty(); chunk = pieces->next()) {
+        for (engine::Reader reader(chunk); !reader.empty();) decode(reader, reader.varint());
+      }
+    };
+    read(each_batch, sink);
+    return true;
+  }
+  if (sink != nullptr) return false;
   const worker::Piece& piece = *step.task.piece();
   std::uint32_t turn = 0;
   engine::ChunkWriter chunks([&](std::string_view chunk) { step.output().write(turn, chunk); });
-  produce([&](std::size_t records) -> engine::Buffer& {
+  write(step, [&](std::size_t records) -> engine::Buffer& {
     if (piece.turn() != turn) chunks.flush();
     chunks.flush_if_full();
     turn = piece.turn();
@@ -30,6 +41,7 @@ void write_piece(const Step& step, engine::FunctionRef<void(StartBatch)> produce
     return chunks.buffer();
   });
   chunks.flush();
+  return true;
 }
 
 StateWatch::StateWatch(const Step& step, engine::FunctionRef<void(std::string&)> encode)

@@ -92,9 +92,13 @@ void forward_records(Step& step, engine::Reader&, const void* sink) {
   }
 }
 
+void EntryMaker::make_room(std::size_t entries) { entries_.resize(entries); }
+
 Shuffler::Shuffler(const Step& step, engine::Layout layout, CodeView partitioner)
     : writer_(step.task, step.output(), step.node.segments, layout),
       router_(Router::open(partitioner, step.node.segments)) {}
+
+Shuffler::~Shuffler() = default;
 
 void Shuffler::operator()(std::span<const engine::Entry> entries) {
   if (!router_) return writer_.write_hashed(entries);

@@ -24,6 +24,12 @@ AnyFunction find_function(FunctionName name);
 
 /// A function and the values to call it with.
 struct Code {
+  // Here and in other types that every operation handles, special members are defined out of line,
+  // so that users' programs need not compile them.
+  Code();
+  Code(Code&&) noexcept;
+  ~Code();
+
   std::string bytes;
   /// The blobs of the broadcasts among the values. Holding them keeps them available to tasks.
   std::vector<client::BlobPtr> blobs;
@@ -35,17 +41,26 @@ struct CodeView {
   std::span<const client::BlobPtr> blobs;
 };
 
-/// While it exists, each broadcast that this thread encodes has its blob added to `code`.
-class CodeScope {
+/// Fills a Code. While it exists, each broadcast that this thread encodes has its blob added there.
+class CodeWriter {
  public:
-  explicit CodeScope(Code& code);
-  CodeScope(const CodeScope&) = delete;
-  CodeScope& operator=(const CodeScope&) = delete;
-  ~CodeScope();
+  CodeWriter(Code& code, AnyFunction function);
+  CodeWriter(const CodeWriter&) = delete;
+  CodeWriter& operator=(const CodeWriter&) = delete;
+  ~CodeWriter();
+
+  template <class T>
+  void append(const T& value) {
+    engine::Cursor out{extend(engine::encoded_size(value))};
+    engine::encode(out, value);
+  }
 
   static void note(const client::BlobPtr& blob);
 
  private:
+  char* extend(std::size_t size);
+
+  Code& code_;
   Code* outer_;
 };
 
@@ -54,9 +69,8 @@ class CodeScope {
 template <class Function, class... Args>
 Code make_code(Function* function, const Args&... args) {
   Code code;
-  const CodeScope scope(code);
-  engine::append_encoded(code.bytes, reinterpret_cast<AnyFunction>(function));
-  (engine::append_encoded(code.bytes, args), ...);
+  CodeWriter writer(code, reinterpret_cast<AnyFunction>(function));
+  (writer.append(args), ...);
   return code;
 }
 
@@ -98,7 +112,7 @@ struct Codec<std::chrono::duration<Count, Period>> {
 template <>
 struct Codec<detail::CodeView> {
   static std::string_view encode(const detail::CodeView& code) {
-    for (const client::BlobPtr& blob : code.blobs) detail::CodeScope::note(blob);
+    for (const client::BlobPtr& blob : code.blobs) detail::CodeWriter::note(blob);
     return code.bytes;
   }
   static detail::CodeView decode(std::string_view bytes) { return {bytes, {}}; }

@@ -14,19 +14,11 @@ namespace relight {
 /// As in SQL, a comparison with null keeps no row, and neither does its negation.
 struct Condition {
   io::Filter filter = {};
-
-  friend Condition operator&&(Condition left, Condition right) {
-    return {{.op = io::Filter::Op::all_of,
-             .operands = {std::move(left.filter), std::move(right.filter)}}};
-  }
-  friend Condition operator||(Condition left, Condition right) {
-    return {{.op = io::Filter::Op::any_of,
-             .operands = {std::move(left.filter), std::move(right.filter)}}};
-  }
-  friend Condition operator!(Condition operand) {
-    return {{.op = io::Filter::Op::negation, .operands = {std::move(operand.filter)}}};
-  }
 };
+
+Condition operator&&(Condition left, Condition right);
+Condition operator||(Condition left, Condition right);
+Condition operator!(Condition operand);
 
 /// A bool, a number, a Decimal, a date or timestamp of std::chrono, or text. Text is read as a
 /// value of the column's type.
@@ -52,7 +44,7 @@ struct Constant {
       value = io::Timestamp(given.time_since_epoch());
     }
   }
-  Constant(std::chrono::year_month_day date) : value(io::Date(date)) {}
+  Constant(std::chrono::year_month_day date);
 
   io::Value value;
 };
@@ -62,30 +54,28 @@ class col {
  public:
   explicit col(std::string name) : name_(std::move(name)) {}
 
-  Condition operator==(const Constant& other) const { return compare(Op::in, other); }
-  Condition operator!=(const Constant& other) const { return !compare(Op::in, other); }
-  Condition operator<(const Constant& other) const { return compare(Op::less, other); }
-  Condition operator<=(const Constant& other) const { return compare(Op::less_equal, other); }
-  Condition operator>(const Constant& other) const { return compare(Op::greater, other); }
-  Condition operator>=(const Constant& other) const { return compare(Op::greater_equal, other); }
+  Condition operator==(const Constant& other) const;
+  Condition operator!=(const Constant& other) const;
+  Condition operator<(const Constant& other) const;
+  Condition operator<=(const Constant& other) const;
+  Condition operator>(const Constant& other) const;
+  Condition operator>=(const Constant& other) const;
 
   /// Both ends are included.
-  Condition between(const Constant& low, const Constant& high) const {
-    return *this >= low && *this <= high;
-  }
+  Condition between(const Constant& low, const Constant& high) const;
   template <class Range = std::initializer_list<Constant>>
   Condition is_in(const Range& constants) const {
-    Condition any{{Op::in, name_}};
-    for (const auto& each : constants) any.filter.constants.push_back(Constant(each).value);
+    Condition any = is_in_nothing();
+    for (const auto& each : constants) add_constant(any, Constant(each));
     return any;
   }
-  Condition is_null() const { return {{Op::is_null, name_}}; }
-  Condition is_not_null() const { return !is_null(); }
+  Condition is_null() const;
+  Condition is_not_null() const;
 
  private:
-  using Op = io::Filter::Op;
-
-  Condition compare(Op op, const Constant& other) const { return {{op, name_, {other.value}}}; }
+  Condition compare(io::Filter::Op op, const Constant& other) const;
+  Condition is_in_nothing() const;
+  static void add_constant(Condition& condition, const Constant& constant);
 
   std::string name_;
 };

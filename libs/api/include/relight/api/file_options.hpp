@@ -18,9 +18,9 @@ class Paths {
  public:
   template <class Text>
     requires std::is_constructible_v<std::string, const Text&>
-  Paths(const Text& text) : items_{std::string(text)} {}
+  Paths(const Text& text) : Paths(std::initializer_list<std::string>{std::string(text)}) {}
   Paths(std::vector<std::string> items) : items_(std::move(items)) {}
-  Paths(std::initializer_list<std::string> items) : items_(items) {}
+  Paths(std::initializer_list<std::string> items);
 
   const std::vector<std::string>& items() const { return items_; }
 

@@ -22,6 +22,10 @@ namespace detail {
 
 /// A job that has not been submitted. Its tasks' results are chunks of records.
 struct Action {
+  explicit Action(LineagePtr result);
+  Action(const Action&);
+  ~Action();
+
   LineagePtr result;
   RunOptions options;
 };

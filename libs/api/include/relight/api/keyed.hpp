@@ -51,7 +51,7 @@ class EntryMaker {
   /// `make(record, scratch)` returns a record's Entry. `sink(entries, records)` gets each batch.
   template <class T, class Make, class Take>
   void convert(std::span<T> records, Make make, Take&& sink) {
-    if (entries_.size() < records.size()) entries_.resize(records.size());
+    if (entries_.size() < records.size()) make_room(records.size());
     while (!records.empty()) {
       engine::Entry* const entries = entries_.data();
       std::size_t count = 0;
@@ -77,6 +77,8 @@ class EntryMaker {
   }
 
  private:
+  void make_room(std::size_t entries);
+
   std::vector<engine::Entry> entries_;
   engine::Arena scratch_;
 };
@@ -137,6 +139,7 @@ class TurnTaker {
 class Shuffler {
  public:
   Shuffler(const Step& step, engine::Layout layout, CodeView partitioner);
+  ~Shuffler();
 
   void operator()(std::span<const engine::Entry> entries);
   void finish() { writer_.finish(); }
@@ -180,7 +183,7 @@ LineagePtr shuffle_pairs(const Lineage& parent, Call call, const Partitioner& pa
 /// `pairs` itself if it has that partitioner, and otherwise a shuffle node.
 template <class Pair>
 LineagePtr partitioned(const Lineage& pairs, Call call, const Partitioner& partitioner) {
-  if (pairs.partitioner == partitioner) return std::make_shared<const Lineage>(pairs);
+  if (pairs.partitioner == partitioner) return share(pairs);
   return shuffle_pairs<KeyOf<Pair>, ValueOf<Pair>>(pairs, call, partitioner);
 }
 

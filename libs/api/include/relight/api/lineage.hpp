@@ -47,6 +47,11 @@ enum class Splitting : std::uint8_t {
 
 /// The part of a Dataset that does not depend on its record type.
 struct Lineage {
+  Lineage();
+  Lineage(const Lineage&);
+  Lineage& operator=(const Lineage&);
+  ~Lineage();
+
   ApplicationPtr application;
   client::NodePtr node;
   Partitioner partitioner;
@@ -57,6 +62,7 @@ struct Lineage {
   Partition partitions() const { return node->spec().partitions; }
 };
 using LineagePtr = std::shared_ptr<const Lineage>;
+LineagePtr share(const Lineage& lineage);
 
 /// Gathers a new node's kind, partitions and parents. finish() adds the code and creates the node.
 class NodeBuilder {

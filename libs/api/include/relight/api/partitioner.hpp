@@ -38,15 +38,12 @@ class Partitioner {
     requires(!std::is_same_v<Count, bool>)
   Partitioner(Count partitions)
       : partitions_(detail::checked_partitions(static_cast<std::int64_t>(partitions))) {}
-  Partitioner(Partition partitions, detail::Code code)
-      : partitions_(partitions), code_(std::make_shared<const detail::Code>(std::move(code))) {}
+  Partitioner(Partition partitions, detail::Code code);
 
   int num_partitions() const { return static_cast<int>(partitions_); }
   explicit operator bool() const { return partitions_ > 0; }
   bool has_value() const { return partitions_ > 0; }
-  bool operator==(const Partitioner& other) const {
-    return partitions_ == other.partitions_ && code().bytes == other.code().bytes;
-  }
+  bool operator==(const Partitioner& other) const;
 
   /// The code that makes its Router. It is empty for a hash partitioner.
   detail::CodeView code() const;

@@ -26,27 +26,32 @@ NodeBuilder record_wise(const Lineage& parent, Call call, Keys keys, bool calls_
 
 /// Returns the buffer to which a batch of that many records is to be appended.
 using StartBatch = engine::FunctionRef<engine::Buffer&(std::size_t records)>;
-void write_piece(const Step& step, engine::FunctionRef<void(StartBatch)> produce);
+/// Calls its argument with each stored batch in turn.
+using EachBatch =
+    engine::FunctionRef<void(engine::FunctionRef<void(engine::Reader&, std::size_t)>)>;
 
-/// Writes the step's piece, or else reads all the pieces of its partition into `sink`.
+/// Has `write` store the step's piece, or `read` pass all the pieces of its partition to `sink`.
+/// Returns false if the step is to compute its records for `sink` instead.
+bool transfer_pieces(Step& step, const void* sink, void (*write)(Step&, StartBatch),
+                     void (*read)(EachBatch, const void* sink));
+
 template <class U>
-[[gnu::noinline]] void transfer_pieces(Step& step, worker::Input* pieces, const void* sink) {
-  if (pieces == nullptr) {
-    return write_piece(step, [&](StartBatch start_batch) {
-      const auto encode = [&](std::span<U> records) {
-        engine::Buffer& buffer = start_batch(records.size());
-        for (const U& record : records) engine::append_record(buffer, record);
-      };
-      const Sink<U> encoding(encode);
-      step.run(&encoding);
-    });
-  }
+void write_piece(Step& step, StartBatch start_batch) {
+  const auto encode = [&](std::span<U> records) {
+    engine::Buffer& buffer = start_batch(records.size());
+    for (const U& record : records) engine::append_record(buffer, record);
+  };
+  const Sink<U> encoding(encode);
+  step.run(&encoding);
+}
+
+template <class U>
+void read_pieces(EachBatch each_batch, const void* sink) {
   Batch<U> batch(*static_cast<const Sink<U>*>(sink));
-  for (auto chunk = pieces->next(); !chunk.empty(); chunk = pieces->next()) {
-    for (engine::Reader reader(chunk); !reader.empty(); batch.flush()) {
-      for (auto left = reader.varint(); left > 0; --left) batch.add(engine::next_record<U>(reader));
-    }
-  }
+  each_batch([&](engine::Reader& reader, std::size_t count) {
+    for (; count > 0; --count) batch.add(engine::next_record<U>(reader));
+    batch.flush();
+  });
 }
 
 /// In a piece, throws once the values that are bound to the step's function have changed.
@@ -69,8 +74,7 @@ class StateWatch {
 template <class U, class Body, class F>
 void run_record_wise(Step& step, engine::Reader& values, const void* sink) {
   if constexpr (detail::decodes_exactly(engine::Types<U>{})) {
-    const auto pieces = step.task.read_pieces(step.node);
-    if (pieces || sink == nullptr) return detail::transfer_pieces<U>(step, pieces.get(), sink);
+    if (transfer_pieces(step, sink, &write_piece<U>, &read_pieces<U>)) return;
   }
   F f = engine::decode<F>(values);
   const Sink<U>& next = *static_cast<const Sink<U>*>(sink);

@@ -97,7 +97,7 @@ class Broadcast {
 template <class T>
 struct Codec<Broadcast<T>> {
   static BlobId encode(const Broadcast<T>& handle) {
-    if (handle.original_) detail::CodeScope::note(handle.original_->blob);
+    if (handle.original_) detail::CodeWriter::note(handle.original_->blob);
     return handle.id_;
   }
   static Broadcast<T> decode(const BlobId& id) { return Broadcast<T>(id); }

@@ -99,10 +99,18 @@ class Step {
 /// The body of a node that forwards its parents' records unchanged.
 void forward_records(Step& step, engine::Reader& values, const void* sink);
 
+/// Calls a Body. It is a constructor, since arguments in braces are evaluated from left to right.
+template <class Body>
+struct BodyCall {
+  template <class... Arguments>
+  explicit BodyCall(Arguments&&... arguments) {
+    Body{}(arguments...);
+  }
+};
+
 template <class Body, class... Args, class... First>
 void run_body(engine::Reader& values, First&... first) {
-  std::tuple<Args...> args{engine::decode<Args>(values)...};
-  std::apply([&](Args&... each) { Body{}(first..., each...); }, args);
+  const BodyCall<Body> call{first..., engine::decode<Args>(values)...};
 }
 
 template <class U, class Body, class... Args>

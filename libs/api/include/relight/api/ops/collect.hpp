@@ -65,32 +65,51 @@ class BoundedPriorityQueue {
       : count_(count), less_(less), reversed_(reversed) {}
 
   void offer(T& record) {
-    if (heap_.size() == count_) {
-      if (count_ == 0 || !precedes(record, heap_.front().get())) [[likely]]
-        return;
-      std::pop_heap(heap_.begin(), heap_.end(), order());
-      heap_.pop_back();
+    if (heap_.size() < count_ || (count_ > 0 && precedes(record, heap_.front().get())))
+        [[unlikely]] {
+      keep(record);
     }
-    heap_.emplace_back(std::in_place, std::move(record));
-    std::push_heap(heap_.begin(), heap_.end(), order());
   }
 
   std::vector<engine::Held<T>>& sorted() {
-    std::sort_heap(heap_.begin(), heap_.end(), order());
+    if (heap_.size() < count_) make_heap();
+    for (std::size_t size = heap_.size(); size > 1; --size) {
+      std::swap(heap_.front(), heap_[size - 1]);
+      sift_down(0, size - 1);
+    }
     return heap_;
   }
 
  private:
   bool precedes(const T& a, const T& b) { return reversed_ ? less_(b, a) : less_(a, b); }
-  auto order() {
-    return [this](const engine::Held<T>& a, const engine::Held<T>& b) {
-      return precedes(a.get(), b.get());
-    };
+
+  [[gnu::noinline]] void keep(T& record) {
+    engine::Held<T> held(std::in_place, std::move(record));
+    if (heap_.size() == count_) {
+      heap_.front() = std::move(held);
+      return sift_down(0, count_);
+    }
+    heap_.push_back(std::move(held));
+    if (heap_.size() == count_) make_heap();
+  }
+
+  void make_heap() {
+    for (std::size_t i = heap_.size() / 2; i > 0; --i) sift_down(i - 1, heap_.size());
+  }
+
+  /// The one step of a heap that this needs; <algorithm>'s take far longer to compile.
+  [[gnu::noinline]] void sift_down(std::size_t place, std::size_t size) {
+    for (std::size_t child = 2 * place + 1; child < size; child = 2 * place + 1) {
+      if (child + 1 < size && precedes(heap_[child].get(), heap_[child + 1].get())) ++child;
+      if (!precedes(heap_[place].get(), heap_[child].get())) return;
+      std::swap(heap_[std::exchange(place, child)], heap_[child]);
+    }
   }
 
   std::size_t count_;
   Less& less_;
   bool reversed_;
+  /// Once it has `count_` records, a heap whose top is the last of them.
   std::vector<engine::Held<T>> heap_;
 };
 
