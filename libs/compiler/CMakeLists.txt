@@ -16,7 +16,8 @@ if(NOT RELIGHT_XBYAK_DIR)
 endif()
 
 # A Python worker loads this when it first compiles a function.
-add_library(relight_compiler MODULE src/emitter.cpp src/fast_paths.cpp src/generate.cpp src/simplify.cpp)
+add_library(relight_compiler MODULE src/arithmetic.cpp src/emitter.cpp src/fast_paths.cpp
+            src/generate.cpp src/simplify.cpp)
 set_target_properties(relight_compiler PROPERTIES OUTPUT_NAME relight-compiler UNITY_BUILD ON
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/relight)
 target_include_directories(relight_compiler SYSTEM PRIVATE ${RELIGHT_XBYAK_DIR})

@@ -133,6 +133,25 @@ def test_shared_parts_are_written_once():
     assert len(encode([tower])) < 1000
 
 
+def test_a_list_in_a_tuple_that_recurs_stays_one_list():
+    [(first, second)] = copies([(([],),) * 2])
+    assert first[0] is second[0]
+
+
+def test_bytes_do_not_show_which_equal_parts_are_one_object():
+    def parts(size=2):
+        return Point("a" * size, (size / 4, "b" * 1000 * size))
+
+    for holder in (list, collections.deque):
+        assert encode([holder([parts()] * 2)]) == encode([holder([parts(), parts()])])
+
+
+def test_counters_and_default_dicts_keep_their_kind():
+    factories = int, float, list, set, dict, tuple, None
+    given = [collections.Counter("abb"), *(collections.defaultdict(f, a=1) for f in factories)]
+    assert list(map(repr, copies(given))) == list(map(repr, given))
+
+
 def test_a_record_that_is_cut_short_is_refused():
     data = encode([("text", [1.5, 2**70], Plain(Point(1, 2)), *random_times(random.Random(3)))])
     for size in range(1, len(data)):

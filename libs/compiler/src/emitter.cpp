@@ -11,7 +11,7 @@ namespace {
 using namespace Xbyak::util;  // NOLINT(google-build-using-namespace): the registers.
 
 bool takes_array(const Instruction& now) {
-  return now.op == Op::call_with_array || now.op == Op::tuple;
+  return now.op == Op::call_with_array || now.op == Op::tuple || now.op == Op::store;
 }
 
 /// The room for operands that are passed as an array, at the top of the stack.
@@ -33,7 +33,7 @@ class Emitter {
         stack_bytes_(array_bytes_ +
                      (function.is_generator ? 0 : function.variables * sizeof(Value) + 8)),
         frame_(code, function, function.is_generator ? rbx : rsp,
-               function.is_generator ? int{sizeof(Value)} : array_bytes_),
+               function.is_generator ? generator_header * int{sizeof(Value)} : array_bytes_),
         fast_paths_(code, frame_, runtime) {}
 
   void emit(const Variables& read_first) {
@@ -62,7 +62,6 @@ class Emitter {
     }
   }
 
-  /// The integer at the start of the frame is the address after the last yield.
   void resume() {
     Place& start = frame_.new_place();
     code_.push(rbx);
@@ -131,9 +130,25 @@ class Emitter {
 
   void yield(Register item) {
     Place& resumed = frame_.new_place();
-    code_.lea(rax, ptr[rip + resumed]);
-    code_.mov(qword[rbx + 8], rax);
+    Place& suspend = frame_.new_place();
     frame_.load(rax, rdx, item);
+    code_.mov(rsi, qword[rbx + sizeof(Value) + 8]);
+    code_.test(rsi, rsi);
+    code_.jz(suspend, Code::T_SHORT);
+    code_.mov(rcx, qword[rsi + offsetof(Outlet, next)]);
+    code_.cmp(rcx, qword[rsi + offsetof(Outlet, limit)]);
+    code_.je(suspend, Code::T_SHORT);
+    code_.mov(r8d, dword[rsi + offsetof(Outlet, kinds)]);
+    code_.bt(r8d, eax);
+    code_.jnc(suspend, Code::T_SHORT);
+    code_.mov(qword[rcx], rax);
+    code_.mov(qword[rcx + 8], rdx);
+    code_.add(rcx, sizeof(Value));
+    code_.mov(qword[rsi + offsetof(Outlet, next)], rcx);
+    code_.jmp(resumed, Code::T_SHORT);
+    code_.L(suspend);
+    code_.lea(rcx, ptr[rip + resumed]);
+    code_.mov(qword[rbx + 8], rcx);
     leave();
     code_.L(resumed);
   }

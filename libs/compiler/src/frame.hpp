@@ -42,6 +42,7 @@ class Frame {
   Xbyak::Address head_of(Register variable) const { return code_.qword[address_of(variable)]; }
   Xbyak::Address bits_of(Register variable) const { return code_.qword[address_of(variable) + 8]; }
 
+  bool is_globals(Register source) const { return source == function_.globals; }
   std::optional<Value> constant(Register source) const {
     return source < 0 ? std::optional(function_.constants[-1 - source]) : std::nullopt;
   }
@@ -67,6 +68,11 @@ class Frame {
   void store(Register variable, Kind kind, const Xbyak::Reg64& bits) const {
     code_.mov(head_of(variable), head_for(kind));
     code_.mov(bits_of(variable), bits);
+  }
+  /// From xmm0.
+  void store_real(Register variable) const {
+    code_.mov(head_of(variable), head_for(Kind::real));
+    code_.movsd(bits_of(variable), code_.xmm0);
   }
   /// Gives the instruction's result, or jumps by it. That is whether the flags meet the condition.
   void conclude(const Instruction& now, const Condition& condition) {

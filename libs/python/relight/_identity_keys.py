@@ -8,7 +8,7 @@ import pickle
 from types import FunctionType, ModuleType
 from typing import Any
 
-from relight._pickling import dump_record, overrides
+from relight._pickling import dump_record, load_record, overrides
 from relight.errors import FatalError
 
 _REMEMBERED_KEYS = 1024
@@ -23,7 +23,7 @@ def name_of_singleton(value: Any) -> str | None:
     if not overrides(cls, "__reduce__", "__reduce_ex__", "__new__"):
         return None
     try:
-        is_singleton = pickle.loads(dump_record(value)) is value
+        is_singleton = load_record(dump_record(value)) is value
     except (pickle.PicklingError, TypeError):
         return None
     return str(getattr(value, "__name__", cls.__name__)) if is_singleton else None
@@ -31,7 +31,7 @@ def name_of_singleton(value: Any) -> str | None:
 
 def _survives_copying(function: FunctionType) -> bool:
     pickled = dump_record(function)
-    return pickle.loads(pickled) is pickle.loads(pickled)
+    return load_record(pickled) is load_record(pickled)
 
 
 def refuse_split(key: object, parts: list[object], recent: set[object]) -> None:

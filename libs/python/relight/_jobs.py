@@ -1,7 +1,6 @@
 """Runs an application's jobs, and keeps what they share: properties, accumulators, classes."""
 
 import contextlib
-import pickle
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -216,7 +215,7 @@ class Jobs:
         with self._lock, no_stop_iteration:
             for number, update in updates:
                 if accumulator := self._accumulators.get(number):
-                    accumulator.add(pickle.loads(update))
+                    accumulator.add(_pickling.load_record(update))
 
     def recent(self) -> list[Job]:
         """The newest first."""

@@ -162,12 +162,27 @@ class _RecordPickler(_dynamic_code.Pickler):
         return super().reducer_override(obj)
 
 
+class _PlainPickler(pickle.Pickler):
+    """Unlike its base, it can be given a `persistent_id` in every version of Python."""
+
+
+class _RecordUnpickler(pickle.Unpickler):
+    persistent_load = staticmethod(lambda part: part)  # type: ignore[assignment]
+
+
+def _dump_with(kind: type[pickle.Pickler], record: object) -> bytes:
+    pickler = kind(file := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+    pickler.persistent_id = _native.new_finder_of_equal_parts()  # type: ignore[method-assign]
+    pickler.dump(record)
+    return file.getvalue()
+
+
 def _dump_by_name(record: object) -> bytes | None:
     """Uses the standard pickler, which is several times faster. None if workers could not import
     a class or function in the record."""
     if type(record) not in _hold_dynamic_code and not cloudpickle.list_registry_pickle_by_value():
         try:
-            if b"__main__" not in (data := pickle.dumps(record, pickle.HIGHEST_PROTOCOL)):
+            if b"__main__" not in (data := _dump_with(_PlainPickler, record)):
                 return data
         except (pickle.PicklingError, AttributeError, TypeError):
             pass
@@ -176,11 +191,12 @@ def _dump_by_name(record: object) -> bytes | None:
 
 
 def dump_record(record: object) -> bytes:
-    if data := _dump_by_name(record):
-        return data
-    file = io.BytesIO()
-    _RecordPickler(file).dump(record)
-    return file.getvalue()
+    """Its bytes do not show which equal strings or tuples are one object."""
+    return _dump_by_name(record) or _dump_with(_RecordPickler, record)
+
+
+def load_record(data: bytes) -> Any:
+    return _RecordUnpickler(io.BytesIO(data)).load()
 
 
 def overrides(cls: type, *hooks: str) -> bool:
@@ -221,4 +237,4 @@ reduce_record = operator.methodcaller("__reduce_ex__", 4)
 
 
 def find_class(name: bytes) -> type:
-    return _shared_class(name[1:]) if name.startswith(b"#") else pickle.loads(name)
+    return _shared_class(name[1:]) if name.startswith(b"#") else load_record(name)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -46,7 +47,13 @@ enum class Tag : std::uint8_t {
   numpy_scalar,   ///< Any other number: its dtype, and its bytes.
   numpy_array,    ///< The dtype, options, count of dimensions, each one's extent, and the elements.
   row,            ///< Size and bytes of its Fields::encoded(), count, and items.
+  counter,        ///< The dict of its counts.
+  default_dict,   ///< The place of its factory among default_factories, and the dict of its items.
 };
+
+/// A defaultdict with any other factory is pickled.
+inline const std::array<PyTypeObject*, 5> default_factories{
+    &PyLong_Type, &PyFloat_Type, &PyList_Type, &PySet_Type, &PyDict_Type};
 
 inline Tag take_tag(engine::Reader& reader) { return static_cast<Tag>(reader.take(1)[0]); }
 
@@ -88,7 +95,9 @@ T take_fixed(engine::Reader& reader) {
 
 inline constexpr int max_encoded_depth = 64;
 
-/// A small string or tuple is written again wherever it recurs in a record.
+/// A string or a tuple is written again wherever it recurs in the first bytes of a record, so that
+/// those do not show which were one object. Further on, only a small one is.
+inline constexpr std::size_t max_bytes_with_repeats = 32 << 10;
 inline constexpr Py_ssize_t max_repeated_string = 1024;
 constexpr bool is_repeatable_tuple(std::size_t size, int depth) { return size <= 16 && depth < 4; }
 
@@ -137,14 +146,24 @@ class Encoder {
   /// These return false if the whole value has to be pickled.
   bool put(PyObject* value, int depth);
   bool put_compound(PyObject* value, int depth);
+  bool put_by_type(PyObject* value, int depth);
   bool put_items(PyObject* sequence, int depth);
   bool put_dict(PyObject* dict, int depth);
   bool put_row(PyObject* row, int depth);
   bool put_object(PyObject* value, int depth);
   bool put_reduced(PyObject* value, py::handle name, int depth);
   bool is_first_visit(PyObject* value, int depth);
+  /// Whether a string of this size, or a tuple, is written here even if it has been before.
+  bool may_repeat_string(std::size_t size) const {
+    return size <= max_repeated_string || buffer_->size() - start_ + size < max_bytes_with_repeats;
+  }
+  bool may_repeat_tuple(std::size_t size, bool is_plain, int depth) const {
+    return buffer_->size() - start_ < max_bytes_with_repeats ||
+           (is_plain && is_repeatable_tuple(size, depth));
+  }
 
   /// These write nothing and return false if the value is of another kind.
+  bool put_default_factory(const void* factory);
   bool put_date(PyObject* value);
   bool put_numpy_scalar(PyObject* value);
   bool put_numpy_array(PyObject* value);
@@ -160,7 +179,10 @@ class Encoder {
   Class& class_named_by(py::handle type);
 
   engine::Buffer* buffer_ = nullptr;
+  std::size_t start_ = 0;
   Equality equality_ = Equality::exact;
+  /// Whether it is within a tuple that may recur, so that an item's only reference does too.
+  bool is_in_shared_tuple_ = false;
   boost::unordered_flat_set<PyObject*> seen_;
   /// Marks the native lists and dicts that have been seen.
   std::uint64_t encoding_ = 0;
@@ -193,6 +215,7 @@ class Decoder {
     py::object type;
   };
 
+  static PyObject* take_default_factory(engine::Reader& reader);
   py::object take_rare(Tag tag, engine::Reader& reader);
   static py::object take_date(Tag tag, engine::Reader& reader);
   static py::object take_numpy(Tag tag, engine::Reader& reader);

@@ -24,7 +24,7 @@ struct CombiningTable {
   engine::Combiner combiner;
 };
 
-constexpr std::size_t max_waiting_items = 4;
+constexpr std::size_t max_waiting_items = 8;
 
 bool is_number_or_none(py::handle value) {
   return PyLong_CheckExact(value.ptr()) || PyFloat_CheckExact(value.ptr()) || value.is_none();

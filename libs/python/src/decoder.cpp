@@ -1,5 +1,6 @@
 #include "codec.hpp"
 #include "large_groups.hpp"
+#include "runtime/containers.hpp"
 
 namespace relight::python {
 namespace {
@@ -64,6 +65,16 @@ py::object Decoder::take_rare(Tag tag, engine::Reader& reader) {
       return own(PySet_New(fill(PyTuple_New(take_count(reader)), reader).ptr()));
     case Tag::dict:
       return fill_dict(own(PyDict_New()), reader, false);
+    case Tag::counter:
+    case Tag::default_dict: {
+      py::object empty =
+          tag == Tag::counter
+              ? own(PyDict_Type.tp_new(runtime::counter_type(), py::tuple().ptr(), nullptr))
+              : call(reinterpret_cast<PyObject*>(runtime::default_dict_type()),
+                     py::handle(take_default_factory(reader)));
+      expect_tag(reader, Tag::dict);
+      return fill_dict(std::move(empty), reader, false);
+    }
     case Tag::named_tuple: {
       const py::object type = take_class(reader);
       expect_tag(reader, Tag::tuple);
@@ -135,8 +146,14 @@ py::object Decoder::fill_dict(py::object dict, engine::Reader& reader, bool inte
   return dict;
 }
 
+PyObject* Decoder::take_default_factory(engine::Reader& reader) {
+  const std::uint64_t place = reader.varint();
+  if (place >= default_factories.size()) engine::throw_damaged_record();
+  return reinterpret_cast<PyObject*>(default_factories[place]);
+}
+
 py::object Decoder::take_pickle(engine::Reader& reader) {
-  if (!loads_) loads_ = import_from("pickle", "loads");
+  if (!loads_) loads_ = import_from("relight._pickling", "load_record");
   return call(loads_, new_bytes(reader.field(engine::variable)));
 }
 

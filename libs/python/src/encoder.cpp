@@ -2,6 +2,7 @@
 
 #include "codec.hpp"
 #include "large_groups.hpp"
+#include "runtime/containers.hpp"
 
 namespace relight::python {
 namespace {
@@ -15,8 +16,9 @@ py::handle type_of(py::handle value) { return reinterpret_cast<PyObject*>(Py_TYP
 std::size_t Encoder::begin(engine::Buffer& buffer) {
   buffer_ = &buffer;
   equality_ = Equality::exact;
+  is_in_shared_tuple_ = false;
   if (!seen_.empty()) seen_.size() > 64 ? void(seen_ = decltype(seen_)()) : seen_.clear();
-  return buffer.size();
+  return start_ = buffer.size();
 }
 
 Equality Encoder::encode(py::handle value, engine::Buffer& buffer) {
@@ -82,7 +84,8 @@ void Encoder::put_pickle(PyObject* value) {
 }
 
 bool Encoder::is_first_visit(PyObject* value, int depth) {
-  return depth == 0 || Py_REFCNT(value) == 1 || seen_.insert(value).second;
+  return depth == 0 || (Py_REFCNT(value) == 1 && !is_in_shared_tuple_) ||
+         seen_.insert(value).second;
 }
 
 bool Encoder::put(PyObject* value, int depth) {
@@ -90,14 +93,13 @@ bool Encoder::put(PyObject* value, int depth) {
   if (type == &PyLong_Type) {
     put_integer(value);
   } else if (type == &PyUnicode_Type) {
-    if (PyUnicode_GET_LENGTH(value) > max_repeated_string && !is_first_visit(value, depth))
+    if (!may_repeat_string(PyUnicode_GET_LENGTH(value)) && !is_first_visit(value, depth))
       return false;
     put_text(value);
   } else if (type == &PyFloat_Type) {
     put_real(PyFloat_AS_DOUBLE(value));
   } else if (type == &PyBytes_Type) {
-    if (PyBytes_GET_SIZE(value) > max_repeated_string && !is_first_visit(value, depth))
-      return false;
+    if (!may_repeat_string(PyBytes_GET_SIZE(value)) && !is_first_visit(value, depth)) return false;
     put_sized(Tag::bytes, view_of_bytes(value));
   } else if (value == Py_None) {
     *buffer_->extend(1) = static_cast<char>(Tag::none);
@@ -109,10 +111,8 @@ bool Encoder::put(PyObject* value, int depth) {
   return true;
 }
 
-bool Encoder::put_compound(PyObject* value, int depth) {
+[[gnu::always_inline]] inline bool Encoder::put_by_type(PyObject* value, int depth) {
   const PyTypeObject* type = Py_TYPE(value);
-  const bool repeatable = type == &PyTuple_Type && is_repeatable_tuple(Py_SIZE(value), depth);
-  if (!repeatable && (depth > max_encoded_depth || !is_first_visit(value, depth))) return false;
   // Pickling an item runs the user's code, which could drop the container.
   const py::object held = hold(value);
   if (type == &PyTuple_Type) {
@@ -125,11 +125,39 @@ bool Encoder::put_compound(PyObject* value, int depth) {
     return put_items(value, depth);
   }
   if (type == &PyDict_Type) return put_dict(value, depth);
+  if (PyDict_Check(value) && type == runtime::counter_type()) {
+    *buffer_->extend(1) = static_cast<char>(Tag::counter);
+    return put_dict(value, depth);
+  }
+  if (PyDict_Check(value) && type == runtime::default_dict_type() &&
+      put_default_factory(own(PyObject_GetAttrString(value, "default_factory")).ptr())) {
+    return put_dict(value, depth);
+  }
   if (type == row_type()) return put_row(value, depth);
   if (type != &PySet_Type) return put_object(value, depth);
   const py::object items = own(PySequence_Tuple(value));
   put_head(Tag::set, Py_SIZE(items.ptr()));
   return put_items(items.ptr(), depth);
+}
+
+bool Encoder::put_compound(PyObject* value, int depth) {
+  const PyTypeObject* type = Py_TYPE(value);
+  const bool repeatable =
+      PyTuple_Check(value) && may_repeat_tuple(Py_SIZE(value), type == &PyTuple_Type, depth);
+  if (depth > max_encoded_depth || (!repeatable && !is_first_visit(value, depth))) return false;
+  const bool is_shared = repeatable && depth > 0 && Py_REFCNT(value) > 1;
+  const bool was_in_shared_tuple =
+      std::exchange(is_in_shared_tuple_, is_in_shared_tuple_ || is_shared);
+  const bool is_written = put_by_type(value, depth);
+  is_in_shared_tuple_ = was_in_shared_tuple;
+  return is_written;
+}
+
+bool Encoder::put_default_factory(const void* factory) {
+  const auto* const found = std::ranges::find(default_factories, factory);
+  if (found != default_factories.end())
+    put_head(Tag::default_dict, found - default_factories.begin());
+  return found != default_factories.end();
 }
 
 bool Encoder::put_items(PyObject* sequence, int depth) {
@@ -167,8 +195,7 @@ bool Encoder::put_object(PyObject* value, int depth) {
   if (put_numpy_array(value)) return true;
   const Class known = class_named_by(type_of(value));
   weaken(Equality::unknown);
-  if (!known.name.is_none()) {
-    if (!known.plain) return put_reduced(value, known.name, depth);
+  if (!known.name.is_none() && known.plain) {
     const py::object attributes = Py_TYPE(value)->tp_dictoffset == 0
                                       ? py::object()
                                       : own(PyObject_GenericGetDict(value, nullptr));
@@ -182,6 +209,9 @@ bool Encoder::put_object(PyObject* value, int depth) {
       return put_items(value, depth);
     }
   }
+  // Such a tuple may have more to it than its items, which can change.
+  if (PyTuple_Check(value) && !is_first_visit(value, depth)) return false;
+  if (!known.name.is_none() && !known.plain) return put_reduced(value, known.name, depth);
   put_pickle(value);
   return true;
 }

@@ -1,5 +1,6 @@
 #include "steps.hpp"
 
+#include "equal_parts.hpp"
 #include "keys.hpp"
 #include "relight/core/hash.hpp"
 #include "runtime/boxing.hpp"
@@ -152,8 +153,8 @@ class Flattened final : public FunctionStep {
       if (native_items_) {
         const Value* const key_and_items = runtime::items_of(native_items_.get()).data();
         const Value items = key_and_items[1];
-        Value item = items.is(Kind::iterator)
-                         ? runtime::next_of_sequence(runtime::as<runtime::Iterator>(items))
+        Value item = runtime::is_iterator_of(items, runtime::sequence_iterator)
+                         ? runtime::next_at_hand(runtime::as<runtime::Iterator>(items))
                          : runtime::declined;
         if (item.is(Kind::declined)) {
           item = function_.accounted([items] { return runtime::next_item(items); });
@@ -275,6 +276,8 @@ void add_steps(py::handle module) {
       {"flat_map_values", start_step<Flattened<true>>, METH_VARARGS},
       {"in_any_order", in_any_order, METH_O},
       {"portable_hash", hash_of_key, METH_O, "As hash(), but the same in every worker."},
+      {"new_finder_of_equal_parts",
+       [](PyObject*, PyObject*) { return guarded(new_finder_of_equal_parts); }, METH_NOARGS},
       {}};
   checked(PyModule_AddFunctions(module.ptr(), functions));
 }

@@ -37,9 +37,11 @@ constinit std::uint64_t encodings = 0;
       return true;
     case Kind::text:
     case Kind::bytes:
+      if (!may_repeat_string(value.size()) && !seen_.insert(runtime::object_of(value)).second)
+        return false;
       append_sized(*buffer_, value.is(Kind::text) ? Tag::text : Tag::bytes,
                    runtime::bytes_of(value));
-      return value.size() <= max_repeated_string || seen_.insert(runtime::object_of(value)).second;
+      return true;
     default:
       return depth <= max_encoded_depth && put_compound(runtime::settled(value), depth);
   }
@@ -74,8 +76,9 @@ bool Encoder::put_compound(Value value, int depth) {
     weaken(Equality::loose);
     put_sized(Tag::row,
               view_of_bytes(runtime::class_at(runtime::class_index(value)).row_fields.encoded()));
-  } else if (has_class && (value.is(Kind::dict) || !put_class_of(value)))
+  } else if (has_class && !put_class_of(value)) {
     return false;
+  }
   if (value.is(Kind::dict) || value.is(Kind::instance)) {
     auto& dict = as<runtime::Dict>(value);
     weaken(Equality::loose);
@@ -91,7 +94,7 @@ bool Encoder::put_compound(Value value, int depth) {
     if (std::exchange(as<runtime::List>(value).visit, encoding_) == encoding_) return false;
   } else if (!value.is(Kind::tuple)) {
     return false;
-  } else if (depth > 0 && (has_class || !is_repeatable_tuple(value.size(), depth))) {
+  } else if (depth > 0 && !may_repeat_tuple(value.size(), !has_class, depth)) {
     if (!seen_.insert(runtime::object_of(value)).second) return false;
   }
   const std::span items = runtime::items_of(value);
@@ -107,6 +110,13 @@ bool Encoder::put_compound(Value value, int depth) {
 }
 
 bool Encoder::put_class_of(Value value) {
+  if (value.is(Kind::dict)) {
+    const auto& dict = as<runtime::Dict>(value);
+    if (dict.missing == runtime::Dict::Missing::is_made)
+      return dict.factory.is(Kind::object) && put_default_factory(runtime::object_of(dict.factory));
+    *buffer_->extend(1) = static_cast<char>(Tag::counter);
+    return true;
+  }
   const Class& known = class_named_by(reinterpret_cast<PyObject*>(runtime::type_of(value)));
   if (known.name.is_none() || !known.plain) return false;
   weaken(Equality::unknown);
@@ -152,6 +162,15 @@ bool Encoder::put_class_of(Value value) {
     }
     case Tag::dict:
       return take_items(reader, runtime::new_dict());
+    case Tag::counter:
+    case Tag::default_dict: {
+      const Value empty =
+          tag == Tag::counter
+              ? runtime::new_counter()
+              : runtime::new_default_dict(runtime::object(take_default_factory(reader)));
+      if (empty.is(Kind::dict) && take_tag(reader) == Tag::dict) return take_items(reader, empty);
+      break;
+    }
     case Tag::named_tuple:
     case Tag::instance:
       if (const Value made = take_with_class(tag, reader); !made.is(Kind::declined)) return made;
@@ -190,9 +209,11 @@ Value Decoder::take_items(engine::Reader& reader, Value dict) {
   const std::size_t count = take_count(reader);
   runtime::reserve(as<runtime::Dict>(dict), count + 1);
   for (std::size_t i = 0; i < count; ++i) {
-    const Value key = decode_value(reader);
-    const Value value = decode_value(reader);
-    if (dict.is(Kind::dict)) {
+    const Value key = take_item(reader);
+    const Value value = take_item(reader);
+    if (key.is(Kind::text) && count <= runtime::max_unindexed && !runtime::is_boxed(dict)) {
+      runtime::add_new_key(as<runtime::Dict>(dict), {key, value});
+    } else if (dict.is(Kind::dict)) {
       runtime::ok(runtime::store_item(dict, key, value));
     } else if (key.is(Kind::text)) {
       runtime::put(as<runtime::Dict>(dict), key, value);

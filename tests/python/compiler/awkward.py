@@ -214,7 +214,9 @@ def regex(r):
 
 def subject(r):
     """A text for a regex. It is short, since some of those take exponential time."""
-    return "".join(r.choices("aaabbbc01  ,.A\n\x1c" + "é" * (r.random() < 0.05), k=r.randint(0, 9)))
+    return "".join(
+        r.choices("aaabbbc01  ,.A\n\x1c" + "éÜ²५\u2003—😀" * (r.random() < 0.3), k=r.randint(0, 9))
+    )
 
 
 def _document(r, depth):

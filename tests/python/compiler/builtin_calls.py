@@ -23,8 +23,9 @@ def f(case):
         return error, arguments
     return result, first, arguments
 """
-_GIVE_ITERATORS = "iter", "enumerate", "zip", "map", "filter", "reversed", "csv.reader", "range"
+_GIVE_ITERATORS = "iter", "enumerate", "zip", "map", "filter", "reversed", "range"
 _NUMBERS, _SEQUENCES = "number, number", "str|bytes|list|tuple|iterable"
+_DRAINING = "sum", "min", "max", "list"
 _BOUND = "count|count|None|int"
 #: In the form of the table's rows. The arguments are `a`, `b` and so on.
 OPERATORS = [
@@ -40,6 +41,22 @@ OPERATORS = [
         for how in ("<", "==", "+")
         for kind in ("str", "list", "tuple")
     ),
+    ("(a ** 2, a >> 3, 1 << a % 70)", "number"),
+    ("a + b", "Counter, Counter"),
+    ("(a == b, a == dict(a), a | b)", "dict, dict"),
+    ("(a == b, a == set(list(a)))", "set, set"),
+    ("(str(a), f'{a}', format(a, b))", "date, timeformat"),
+    ("operator.itemgetter(b, c)(a)", "list|tuple|dict, count, count"),
+    ("[(k, list(g)) for k, g in itertools.groupby(a, b)]", "iterable, function|None"),
+    ("[(k, next(g), escape(g), next(g, 0)) for k, g in itertools.groupby(a)]", "iterable"),
+    ("(len(a), abs(b), min(b, c), max(b, c, d), min(d, c, b))", "iterable, number, number, number"),
+    ("(max(a, b), list(range(a)), list(range(a, b)))", "count, count"),
+    ("(math.exp(a), math.sin(a), math.cos(a), math.sqrt(a), math.log(a))", "number"),
+    ("(float(a), int(a))", "numeral"),
+    ("math.dist(a, b)", "numbers, numbers"),
+    *((f"{name}(LOG.append(x) or x for x in a)", "numbers|iterable") for name in _DRAINING),
+    ("[(x, y) for x, y in zip(a, b)]", "numbers|iterable, numbers|str"),
+    ("([x for x in a], a[b])", "numbers, count"),
     ("a * b", f"{_SEQUENCES}, count|bool"),
     ("(-a, +a, not a)", "number|any"),
     ("~a", "int"),
@@ -56,7 +73,9 @@ OPERATORS = [
 _OTHER_TYPES = {"percent": lambda r: ("is", awkward.percent_field(r))}
 
 
-def resolve(name):
+def resolve(name, program):
+    if name.startswith("collections.namedtuple."):
+        return getattr(program["Point"], name.rpartition(".")[2])
     first, *rest = name.replace("relight.", "relight._native.").split(".")
     start = (
         getattr(builtins, first)
@@ -77,7 +96,15 @@ def _related(r, name, positional, keywords):
         positional[0] = "is", awkward.timestamp(r, positional[1][1])
     elif name.startswith("re.") and not name.startswith("re.Match") and name != "re.compile":
         positional[2 if name.endswith("sub") else 1] = "is", awkward.subject(r)
-    elif name == "str.translate":
+    elif name == "str.maketrans":
+        positional[1] = "is", first[::-1]
+    elif name.endswith("._replace"):
+        keywords[:] = [(key, recipes.anything(r)) for key in r.sample("xyxyz", 1)]
+        del positional[1:]
+    elif name in ("datetime.date", "datetime.datetime"):
+        fields = [2024, *(r.randint(1, 13) for _ in range(r.choice((2, 2, 2, 4, 6))))]
+        positional[:] = [("is", each) for each in fields]
+    elif name == "str.translate" and r.random() < 0.5:
         targets = None, 65, 97, 233, "xy"
         positional[1] = (
             "is",
@@ -87,8 +114,11 @@ def _related(r, name, positional, keywords):
         positional[0] = "Frozen", (("is", 1),)
     elif name in ("int", "float") and isinstance(first, bytes):
         positional[0] = "is", awkward.numeral(r).encode()
-    elif name == "csv.reader":
-        keywords[:] = [(key, ("is", r.choice(",;\t'\" é"))) for key, _ in keywords]
+    elif name.startswith("csv."):
+        keywords[:] = [
+            (key, value if key == "fieldnames" else ("is", r.choice(",;\t'\" é")))
+            for key, value in keywords
+        ]
     elif name == "json.dumps":
         keywords[:] = [
             (key, ("is", (",", ":")) if key == "separators" else value) for key, value in keywords
@@ -118,6 +148,7 @@ _FIND_ITEMS = (
     "dict.pop",
     ".setdefault",
     ".add",
+    ".remove",
     "_left",
     "_right",
     "a[b]",
@@ -140,7 +171,7 @@ def _arguments(r, name, parameters):
             keywords.append((key, _value(r, types.rstrip("?"))))
         else:
             positional.append(_value(r, types.rstrip("?")))
-    if name.endswith(("strptime", "from_iterable")):
+    if name.endswith(("strptime", "from_iterable", "fromkeys", "_make")):
         del positional[0]  # The class, to which the function is bound already.
     if r.random() < 0.9:
         _related(r, name, positional, keywords)
@@ -171,7 +202,8 @@ def _is_too_large(name, positional):
 
 
 def _cases(r, name, parameters, function, count):
-    gives_iterator = name in _GIVE_ITERATORS or name.startswith("itertools.")
+    gives_iterator = name in _GIVE_ITERATORS or name.startswith(("itertools.", "csv."))
+    gives_iterator |= name.endswith("finditer")
     cases = []
     while len(cases) < count:
         positional, keywords = _arguments(r, name, parameters)
@@ -189,7 +221,10 @@ def check(seed, cases):
     recipes.PATTERNS[:] = [awkward.regex(r) for _ in range(90)]
     program = load(PRELUDE + recipes.BUILD + _CALLER)
     program["reset"] = lambda: recipes.GENERATOR.seed(seed)
-    rows = [(name, parameters, resolve(name)) for name, parameters in _native.compiled_builtins()]
+    rows = [
+        (name, parameters, resolve(name, program))
+        for name, parameters in _native.compiled_builtins()
+    ]
     for text, parameters in OPERATORS:
         names = ", ".join("abcd"[: parameters.count(",") + 1])
         rows.append((text, parameters, eval(f"lambda {names}: {text}", program)))

@@ -5,6 +5,7 @@ from compare import PRELUDE, compare, load
 
 _EXAMPLES = '''
 import contextlib, copy, enum, gc, pickle, struct, sys, threading, time, typing, warnings, weakref
+import statistics
 
 ALIVE = weakref.WeakSet()
 
@@ -21,6 +22,13 @@ class Reading(typing.NamedTuple):
     value: int
     unit: str = "m"
     def scaled(self, factor): return self._replace(value=self.value * factor)
+
+class Noted:
+    """A number whose operators have a side effect."""
+    def __init__(self, n, then=None): self.n, self.then = n, then
+    def __add__(self, other): return note("add") or Noted(self.n + other)
+    __radd__ = __add__
+    def __lt__(self, other): return (self.then(), self.n < other)[1]
 
 class Colour(enum.Enum):
     RED = 0
@@ -447,6 +455,66 @@ def example_long_slices_stay_apart(n):
     text, parts = "ab" * 1000 + str(n), escape([])
     for _ in range(2): parts.append(text[1:])
     return in_python(getattr(operator, "is_"), *parts)
+
+def example_a_generator_runs_ahead_only_unnoticed(n):
+    total = sum((note(i) or (Noted(i) if i == 40 + n else i) for i in range(100)), 0)
+    try: sum(note(i) or (None if i == 33 + n else 2 ** 62) for i in range(99))
+    except TypeError as error: note(error)
+    return total, max(note(i) or i % 37 * 0.5 for i in range(90)), list(i for i in range(70))
+
+def example_a_generator_is_boxed_while_it_runs_ahead(n):
+    def numbers():
+        for i in range(80):
+            if i == 30 + n: escape(made)
+            yield i
+    made = numbers()
+    return sum(made), list(made)
+
+def example_squares_round_as_pow_does(n):
+    r = random.Random(n)
+    numbers = [math.ldexp(r.random(), r.randint(-110, 110)) for _ in range(30_000)]
+    return [x ** 2 for x in numbers], [math.pow(x, 2) for x in numbers]
+
+def example_draws_go_on_in_python(n):
+    r = random.Random(n)
+    drawn = [(r.gauss(1, 2), r.randint(1, 6), r.choice((1, 2)), r.random()) for _ in range(999)]
+    r.random = lambda: 0.25
+    return drawn, r.gauss(), r.gauss(), r.getstate()
+
+def example_sorting_by_leads_that_tie(n):
+    r = random.Random(n)
+    leads = [0, -0.0, 1, True, 2**53, 2**53 + 1, 2.0**53], ["eight or more", "eight or", "é"]
+    keys = [(r.choice(leads[n % 2]), r.randint(0, 3)) for _ in range(300)]
+    return sorted(keys, reverse=n > 2), sorted(key[0] for key in keys)
+
+def example_exact_means(n):
+    r = random.Random(n)
+    series = [[r.uniform(-9, 9) * 10 ** r.randint(0, 6) for _ in range(7)] for _ in range(2000)]
+    return [(statistics.mean(x), math.fsum(x), statistics.mean(list(map(int, x)))) for x in series]
+
+def example_a_heap_of_objects_that_change_it(n):
+    heap = [5, 7, 9, 11]
+    try: heapq.heappush(heap, Noted(n, lambda: escape(heap).extend([0] * (n > 3))))
+    except RuntimeError as error: note(error)
+    return heap
+
+def example_groups_whose_key_boxes_them(n):
+    groups = itertools.groupby("aabbbcca", lambda c: (c == "abc"[n % 3] and escape(groups), c)[1])
+    return [(key, list(group) if n < 3 else next(group)) for key, group in groups]
+
+def example_rows_by_name(n):
+    lines = ["a,b,a", "", "1", '1,"2', 'x",3,4', "5,6,7"]
+    rows = csv.DictReader(lines, [None, "z"] if n > 3 else None)
+    return [next(rows) for _ in range(n % 4)], rows.fieldnames, rows.line_num, list(rows)
+
+def example_every_character_changes_case(n):
+    text = "".join(map(chr, range(0xA0 + 0x600 * n, 0xA0 + 0x600 * (n + 1))))
+    parts = [text[i : i + 9] for i in range(0, len(text), 9)]
+    return [(x.lower(), x.upper(), x.casefold(), re.findall(r"\\b\\w|\\d|\\s", x)) for x in parts]
+
+def example_a_generator_of_pairs_is_boxed_midway(n):
+    pairs = ((x, y) for x, y in zip([0.5, "a", 1.5] * 3, escape([1.0, 2.0, math.nan, 3] * 2)))
+    return [next(pairs) for _ in range(n)], escape(pairs)
 
 def example_bytes_in_place(n):
     bits = bytearray(4)

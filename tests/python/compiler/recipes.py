@@ -32,6 +32,7 @@ def build(recipe):
     if kind == "closure": return lambda *xs: xs[parts] if xs else parts
     if kind == "range": return range(*parts)
     if kind == "match": return re.search(*parts)
+    if kind == "translation": return str.maketrans(*parts)
     if kind == "escaped": return escape(build(parts))
     items = [build(part) for part in parts]
     if kind == "list": return items
@@ -51,7 +52,9 @@ def build(recipe):
     if kind == "Point": return Point(*items)
     if kind == "Row": return Row(**dict(zip(("a", "count", "é"), items)))
     if kind == "Frozen": return Frozen(*items)
-    made = collections.defaultdict(list)
+    if kind == "twice": return items[0], items[0]
+    if kind == "pickled": return collections.OrderedDict(enumerate(items))
+    made = collections.defaultdict(list if len(items) != 2 else tuple)
     made.update(dict(items))
     return made
 """
@@ -168,6 +171,13 @@ def _numbers(r):
     return _maybe_escaped(r, (r.choice(_SEQUENCES), tuple(make(r) for _ in range(size))))
 
 
+def _translation(r):
+    size = r.randint(0, 3)
+    return "translation", tuple(
+        "".join(r.choices("abc ,.1é"[: r.choice((7, 8))], k=size)) for _ in "abc"
+    )
+
+
 def _match(r):
     pattern = r.choice((r"(?P<a>\w)(b)?( |$)", "(a*)|(?P<the>b)", "", r"(?P<b>\S+) (?P<a>\S*)"))
     return "match", (pattern, awkward.subject(r))
@@ -190,14 +200,20 @@ TYPES = {
     "spec": _given(awkward.spec),
     "template": _given(awkward.template),
     "regex": _given(lambda r: r.choice((str, str, re.compile))(r.choice(PATTERNS))),
-    "replacement": _one_of("", "-", "é", "xy", r"\g<0>", "\\"),
+    "replacement": _one_of(
+        "", "-", "é", "xy", r"\g<0>", "\\", r"\1", r"<\2é\1>", r"\10", r"\0", r"\n"
+    ),
     "json": _given(awkward.json_text),
     "encoding": _one_of("utf-8", "utf8", "UTF-8", "ascii", "latin-1", "nothing"),
+    "errors": _one_of("ignore", "replace", "strict", "nothing"),
     "timestamp": _text,
     "timeformat": _given(awkward.time_format),
     "bytes": _bytes,
     "tuple": _container("tuple"),
     "Row": _container("Row"),
+    "namedtuple": lambda r: ("Point", (anything(r), anything(r))),
+    "heap": _container("list"),
+    "translation": _translation,
     "list": _container("list"),
     "dict": _container("dict", "dict", "dict", "defaultdict", items=_entries),
     "Counter": _container("Counter", items=_keys),

@@ -7,16 +7,22 @@ from compare import PRELUDE, describe, load
 from relight import _native
 
 _BATCH = 4
-_PICKLE = b"\x80\x05\x95"
 _USES = """
 def look_into(record):
     return record, [repr(record), type(record)]
 """
 
 
+def _repeats(r):
+    """A record with parts that are equal or the same."""
+    part = recipes.anything(r)
+    return r.choice(("pickled", "list")), (part, ("twice", (part,)), recipes.anything(r))
+
+
 def _recipe(r):
     """Without a NaN in a set, whose place there depends on its address."""
-    while "'set'" in (text := ascii(made := recipes.anything(r))) and "nan" in text:
+    make = r.choice((recipes.anything, recipes.anything, _repeats, recipes.TYPES["Counter"]))
+    while "'set'" in (text := ascii(made := make(r))) and "nan" in text:
         continue
     return made
 
@@ -41,6 +47,5 @@ def check(seed, cases):
         batch = [_recipe(r) for _ in range(_BATCH)]
         written = [_encoded(when, program, batch) for when in modes]
         read = [_decoded(*each, program) for each in zip(modes, written, strict=True)]
-        # A pickle shows which equal strings are one object, and compiled code copies strings.
-        pairs = [*zip(*read, strict=True), *([] if _PICKLE in written[0] else [written])]
+        pairs = [*zip(*read, strict=True), written]
         yield _BATCH, [f"CPython:  {old!a}\ncompiled: {new!a}" for old, new in pairs if old != new]

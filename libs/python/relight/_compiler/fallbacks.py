@@ -194,3 +194,40 @@ def csv_reader(lines: Iterator[str], taken: int, delimiter: str, quote: str) -> 
 
     padded = itertools.chain(itertools.repeat("", taken), lines)
     return advanced(csv.reader(padded, delimiter=delimiter, quotechar=quote), taken)
+
+
+def csv_dict_reader(rows: Any, names: Any) -> Iterator[dict[Any, Any]]:
+    """A DictReader that goes on with the reader `rows`."""
+    import csv
+
+    made = csv.DictReader((), names)
+    made.reader, made.line_num = rows, rows.line_num
+    return made
+
+
+def resumed_groups(rest: Any, key: Any, read: list[tuple[Any, Any]], has_begun: bool) -> Any:
+    """A `groupby` and its present group, which go on with the keys and items in `read`, and then
+    with `rest`. If it has begun, the first of those only gives that group its key."""
+    keys = []
+
+    def first_items() -> Iterator[Any]:
+        for known, item in read:
+            keys.append(known)
+            yield item
+
+    def key_of(item: Any) -> Any:
+        try:
+            return keys.pop() if keys else item if key is None else key(item)
+        except BaseException as error:
+            error.__traceback__ = error.__traceback__.tb_next  # type: ignore[union-attr]
+            raise  # This adds no line.
+
+    groups = itertools.groupby(itertools.chain(first_items(), rest), key_of)
+    group = next(groups)[1] if has_begun else None
+    if group is not None:
+        next(group)
+    return groups, group
+
+
+def ended_group() -> Iterator[Any]:
+    return list(itertools.groupby([None]))[0][1]  # noqa: RUF015

@@ -1,4 +1,4 @@
-"""Rewrites a regular expression for PCRE2, so that it matches ASCII text exactly as `re` does.
+"""Rewrites a regular expression for PCRE2, so that it matches exactly as `re` does.
 
 Python's own parser reads the pattern, and Python's own matcher says which characters each of its
 sets takes. What the two libraries might treat differently is refused, and stays with `re`.
@@ -9,7 +9,10 @@ import warnings
 from re import _compiler, _parser  # type: ignore[attr-defined]
 from typing import Any
 
-_ASCII = "".join(map(chr, range(128)))
+#: Beyond ASCII, most patterns tell only these apart: digits, other word characters, spaces, and
+#: the rest. The runtime gives PCRE2 a byte from 128 on for each, in this order.
+_STAND_INS = "\u0663\u00e9\u00a0\u20ac"
+_ALPHABET = "".join(map(chr, range(128))) + _STAND_INS
 _MAX_REPEAT = 1000
 _ANCHORS = {
     ("AT_BEGINNING", False): r"\A",
@@ -31,8 +34,9 @@ def _character(item: Any, flags: int) -> str:
         return f"\\x{item[1]:02x}"
     state = _parser.State()
     state.flags = flags
-    taken = _compiler.compile(_parser.SubPattern(state, [item])).findall(_ASCII)
-    return "[" + "".join(f"\\x{ord(c):02x}" for c in taken) + "]" if taken else r"[\xff]"
+    taken = _compiler.compile(_parser.SubPattern(state, [item])).findall(_ALPHABET)
+    members = "".join(f"\\x{_ALPHABET.index(c):02x}" for c in taken)
+    return f"[{members}]" if taken else r"[\xff]"
 
 
 def _repeat(low: int, high: int, body: Any, flags: int, may_capture: bool) -> str:
@@ -67,8 +71,25 @@ def _sequence(items: Any, flags: int, may_capture: bool) -> str:
     return "".join(_item(item, flags, may_capture) for item in items)
 
 
-def rewrite(source: str, flags: int) -> tuple[re.Pattern[str], str, dict[str, int]] | None:
-    """The compiled pattern, its text for PCRE2 and its named groups, unless it stays with `re`."""
+def _names_only_ascii(part: Any) -> bool:
+    if not isinstance(part, tuple | list | _parser.SubPattern):
+        return True
+    kind = part[0] if type(part) is tuple else None
+    if kind is _parser.LITERAL or kind is _parser.NOT_LITERAL or kind is _parser.RANGE:
+        return bool((part[1][1] if kind is _parser.RANGE else part[1]) < 128)
+    return all(map(_names_only_ascii, part))
+
+
+def _for_stand_ins(parsed: Any, rewritten: str, flags: int) -> str:
+    """Empty if the pattern could tell a character from its stand-in."""
+    if flags & re.IGNORECASE or not _names_only_ascii(parsed):
+        return ""
+    word = _character(_parser.parse(r"\w")[0], flags)
+    return rewritten.replace(r"\b", f"(?<={word})(?!{word})|(?<!{word})(?={word})")
+
+
+def rewrite(source: str, flags: int) -> tuple[re.Pattern[str], str, str] | None:
+    """The compiled pattern, and PCRE2's for ASCII and for other text; unless it stays with `re`."""
     if flags & (re.LOCALE | re.DEBUG):
         return None
     try:
@@ -76,6 +97,7 @@ def rewrite(source: str, flags: int) -> tuple[re.Pattern[str], str, dict[str, in
             warnings.simplefilter("error")  # `re` is to give any warning, where the user calls it.
             parsed = _parser.parse(source, flags)
             compiled = re.compile(source, flags)
-        return compiled, _sequence(parsed, compiled.flags, True), dict(compiled.groupindex)
+        rewritten = _sequence(parsed, compiled.flags, True)
+        return compiled, rewritten, _for_stand_ins(parsed, rewritten, compiled.flags)
     except (_Differs, re.error, Warning, OverflowError, RecursionError, ValueError):
         return None

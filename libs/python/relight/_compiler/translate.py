@@ -367,7 +367,9 @@ class _Translator(Builder):
     def FOR_ITER(self, ending: tuple[int, int]) -> None:
         target, left_on_stack = ending
         at_end = self.stack[:-1] + [Slot.VALUE] * left_on_stack
-        self.run("next", self.peek(), into=self.peek(0), target=self.reach(target, at_end))
+        count = self.bytecodes[self.index + 1].argument if self.next_is("UNPACK_SEQUENCE") else 0
+        ended = self.reach(target, at_end)
+        self.run("next", self.peek(), into=self.peek(0), detail=count, target=ended)
         self.stack.append(Slot.VALUE)
 
     # Exceptions.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "builtins/filling.hpp"
 #include "builtins/table.hpp"
 #include "runtime/boxing.hpp"
 #include "runtime/calls.hpp"
@@ -12,7 +13,6 @@
 #include "runtime/operators.hpp"
 #include "runtime/python_tables.hpp"
 #include "runtime/text.hpp"
-#include "stream.hpp"
 
 /// The constructors and methods of lists, tuples, dicts and sets.
 namespace relight::python::runtime {
@@ -30,67 +30,15 @@ Value length(Value* a) {
   return call_fallback(checked_length.get(), {size});
 }
 
-/// For a loop that has met `item`, which only CPython can hash: has `container.update()` go on.
-Value update_in_python(Value container, Value item, Value iterator) {
-  static constinit Import update(fallbacks_module, "update");
-  ok(call_fallback(update.get(), {container, chain_of(new_tuple({&item, 1}), iterator)}));
-  return container;
-}
-
-/// Calls `add` with the container and each item, until one is no key.
-template <class Add>
-Value fill(Value container, Value iterable, Add add) {
-  if (iterable.is(Kind::absent)) return container;
-  const Value iterator = ok(iterate(iterable));
-  for (Value item; !(item = next_item(iterator)).is(Kind::end);) {
-    if (!is_key(item)) return update_in_python(container, item, iterator);
-    add(item);
-  }
-  return container;
-}
-
-/// CPython sizes a set ahead for a set or a dict, which changes its order.
-bool is_read_item_by_item(Value iterable) {
-  if (iterable.is(Kind::object))
-    return is_python_sequence(iterable) || PyGen_CheckExact(object_of(iterable)) ||
-           stream_of(object_of(iterable)) != nullptr;
-  return !iterable.is(Kind::set) && !iterable.is(Kind::dict);
-}
-
 Value add_all(Value set, Value iterable) {
   if (!is_read_item_by_item(iterable)) return declined;
   return fill(set, iterable, [&](Value member) { add_to_set(set, member); });
 }
 
-Value new_special_dict(const Import& type, Dict::Missing missing) {
-  const Class& known = class_of(reinterpret_cast<PyTypeObject*>(type.get()));
-  if (known.index == 0) return declined;
-  const Value dict = new_dict(Kind::dict, known.index);
-  as<Dict>(dict).missing = missing;
-  return dict;
-}
-
-Value new_counter(Value* a) {
-  static constinit Import type("collections", "Counter");
-  const Value counter = new_special_dict(type, Dict::Missing::is_zero);
-  const bool may_be_mapping =
-      a[0].is(Kind::instance) && type_of(a[0])->tp_as_mapping->mp_subscript != nullptr;
-  if (counter.is(Kind::declined) || a[0].is(Kind::none) || may_be_mapping ||
-      !is_read_item_by_item(a[0]))
-    return declined;
-  return fill(counter, a[0], [&](Value key) {
-    Value& count = find_or_add(as<Dict>(counter), key).value;
-    count = integer(integer_of(count) + 1);
-  });
-}
-
-Value new_default_dict(Value* a) {
-  static constinit Import type("_collections", "defaultdict");
+Value default_dict_with(Value* a) {
   const bool is_callable =
       a[0].is(Kind::closure) || (a[0].is(Kind::object) && PyCallable_Check(object_of(a[0])) != 0);
-  const Value dict = is_callable ? new_special_dict(type, Dict::Missing::is_made) : declined;
-  if (dict.is(Kind::dict)) as<Dict>(dict).factory = a[0];
-  return dict;
+  return is_callable ? new_default_dict(a[0]) : declined;
 }
 
 Value new_dict_from(Value* a) {
@@ -101,6 +49,7 @@ Value new_dict_from(Value* a) {
     const Value source = settled(given[0]);
     if (!is_read_item_by_item(source) || !is_iterable(source)) return declined;
     const Value iterator = ok(iterate(source));
+    if (is_iterator_of(iterator, pairs_iterator)) reserve(as<Dict>(dict), max_unindexed);
     const Value seen = new_list();
     for (Value item; !(item = next_item(iterator)).is(Kind::end);) {
       append(as<List>(seen), item = settled(item));
@@ -186,9 +135,52 @@ Value search(Value* a) {
   return counts ? integer(count) : declined;
 }
 
-Value row_as_native_dict(Value* a) {
+Value remove_item(Value* a) {
+  Value arguments[] = {a[0], a[0].is(Kind::list) ? search<false>(a) : declined};
+  return arguments[1].is(Kind::declined) ? declined : (pop_item(arguments), none);
+}
+
+Value dict_from_keys(Value* a) {
+  if (object_of(a[0]) != reinterpret_cast<PyObject*>(&PyDict_Type) || !is_sequence(a[1]) ||
+      !std::ranges::all_of(items_of(a[1]), is_key)) {
+    return declined;
+  }
+  const Value dict = new_dict();
+  for (const Value key : items_of(a[1])) put(as<Dict>(dict), key, or_none(a[2]));
+  return dict;
+}
+
+bool is_named_tuple(Value tuple) {
+  const Class& known = class_at(class_index(tuple));
+  return known.shape == Shape::named_tuple && known.fields.size() == tuple.size();
+}
+
+Value make_named(Value* a) {
+  if (!PyType_Check(object_of(a[0])) || !is_sequence(a[1])) return declined;
+  const Class& known = class_of(&as<PyTypeObject>(a[0]));
+  if (known.shape != Shape::named_tuple || known.fields.size() != items_of(a[1]).size())
+    return declined;
+  return value_at(Kind::tuple, &as<Value>(new_tuple(items_of(a[1]))), known.fields.size(),
+                  known.index);
+}
+
+Value replace_fields(Value* a) {
+  if (!is_named_tuple(a[0]) || a[1].size() != 0) return declined;
+  const Value copy{a[0].head, new_tuple(items_of(a[0])).bits};
+  const std::vector<Value>& fields = class_at(class_index(copy)).fields;
+  for (std::size_t i = 0; i < a[2].size(); ++i) {
+    const auto is_named = [&](Value field) { return is_same_string(field, items_of(a[2])[i]); };
+    const auto field = std::ranges::find_if(fields, is_named);
+    if (field == fields.end()) return declined;
+    items_of(copy)[field - fields.begin()] = items_of(a[1]).data()[i];
+  }
+  return copy;
+}
+
+template <bool (*has_fields)(Value)>
+Value by_field(Value* a) {
   const std::vector<Value>& fields = class_at(class_index(a[0])).fields;
-  if (!is_row(a[0]) || !std::ranges::all_of(fields, is_key)) return declined;
+  if (!has_fields(a[0]) || !std::ranges::all_of(fields, is_key)) return declined;
   const Value dict = new_dict();
   for (std::size_t i = 0; i < fields.size(); ++i) put(as<Dict>(dict), fields[i], items_of(a[0])[i]);
   return dict;
@@ -209,12 +201,14 @@ Rows collection_builtins() {
        }},
       {"dict", "iterable..., **", new_dict_from},
       {"set", "iterable?", [](Value* a) { return add_all(new_dict(Kind::set), a[0]); }},
-      {"collections.Counter", "iterable?", new_counter},
-      {"collections.defaultdict", "function", new_default_dict},
+      {"collections.defaultdict", "function", default_dict_with},
       {"list.append", "list, any", [](Value* a) { return append_to(a[0], a[1]), none; }},
       {"list.extend", "list, iterable", [](Value* a) { return extend_list(a[0], a[1]), none; }},
       {"list.insert", "list, count, any", insert_item},
       {"list.pop", "list, count?", pop_item},
+      {"list.remove", "list, any", remove_item},
+      {"list.clear", "list",
+       [](Value* a) { return a[0].is(Kind::list) ? (as<List>(a[0]).size = 0, none) : declined; }},
       {"list.copy", "list", [](Value* a) { return gather_list(a[0]); }},
       {"list.reverse", "list",
        [](Value* a) {
@@ -224,6 +218,7 @@ Rows collection_builtins() {
       {"list.count", "list, any", search<true>},
       {"tuple.index", "tuple, any", search<false>},
       {"tuple.count", "tuple, any", search<true>},
+      {"dict.fromkeys", "class, list|tuple, any?", dict_from_keys},
       {"dict.get", "dict, any, any?", get},
       {"dict.setdefault", "dict, any, any?", set_default},
       {"dict.pop", "dict, any, any?", pop_key},
@@ -237,7 +232,10 @@ Rows collection_builtins() {
          const Value copy = new_dict();
          return update_dict(copy, a[0]) ? copy : declined;
        }},
-      {"relight.Row.asDict", "Row", row_as_native_dict},
+      {"relight.Row.asDict", "Row", by_field<is_row>},
+      {"collections.namedtuple._asdict", "namedtuple", by_field<is_named_tuple>},
+      {"collections.namedtuple._make", "class, list|tuple", make_named},
+      {"collections.namedtuple._replace", "namedtuple, any..., **", replace_fields},
       {"set.add", "set, any",
        [](Value* a) {
          return is_object_of(a[0], PyFrozenSet_Type) ? declined : add_to_set(a[0], a[1]);

@@ -98,7 +98,9 @@ Value extreme(Value* a) {
     }
   };
   if (a[1].size() == 0) {
-    for_each(a[0], consider);
+    ReadAhead items(ok(iterate(a[0])));
+    const auto unnoticed = [&] { return is_unset(key) && is_number(best) ? number_kinds : 0; };
+    for (Value item; !(item = items.next(unnoticed())).is(Kind::end);) consider(item);
   } else {
     consider(a[0]);
     for (const Value item : items_of(a[1])) consider(item);
@@ -136,7 +138,10 @@ Value sum_of(Value iterable, Value start) {
   const Value iterator = ok(iterate(iterable));
   Value total = start;
   Value item = none;
-  const auto more = [&] { return !(item = next_item(iterator)).is(Kind::end); };
+  ReadAhead items(iterator);
+  const auto more = [&] {
+    return !(item = items.next(is_number(total) ? number_kinds : 0)).is(Kind::end);
+  };
   // As in CPython, each way of adding is left for good at the first item that it cannot take.
   if (total.is(Kind::integer)) {
     std::int64_t sum = 0;
@@ -150,7 +155,7 @@ Value sum_of(Value iterable, Value start) {
   }
   if (total.is(Kind::real)) {
     FloatSum sum(real_of(total));
-    while (more() && sum.add(item)) continue;
+    while (!(item = items.next(number_kinds)).is(Kind::end) && sum.add(item)) continue;
     if (item.is(Kind::end)) return sum.total();
     total = ok(apply(Operator::add, ok(sum.total()), item));
   }

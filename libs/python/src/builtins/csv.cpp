@@ -3,8 +3,10 @@
 #include "builtins/format.hpp"
 #include "builtins/table.hpp"
 #include "runtime/boxing.hpp"
+#include "runtime/compare.hpp"
 #include "runtime/containers.hpp"
 #include "runtime/fallback.hpp"
+#include "runtime/items.hpp"
 #include "runtime/iterators.hpp"
 #include "runtime/text.hpp"
 
@@ -95,11 +97,58 @@ Value new_reader(Value* a) {
   return new_iterator({{}, &reader_iterator, ok(iterate(a[0])), pair_of(delimiter, quote)});
 }
 
+Value row_by_names(std::span<const Value> names, Value row) {
+  const std::span cells = items_of(row);
+  const Value dict = new_dict();
+  reserve(as<Dict>(dict), names.size() + 2);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const Value cell = i < cells.size() ? cells[i] : none;
+    if (is_key(names[i]) && !is_boxed(dict)) {
+      put(as<Dict>(dict), names[i], cell);
+    } else {
+      ok(store_item(dict, names[i], cell));
+    }
+  }
+  if (cells.size() > names.size())
+    ok(store_item(dict, none, new_list(cells.subspan(names.size()))));
+  return dict;
+}
+
+/// `source` is a reader, and `extra` the names of the fields, or None before the header is read.
+constexpr IteratorType dict_reader_iterator{
+    [](Iterator& self) {
+      if (self.extra.is(Kind::none)) {
+        const Value header = next_or_error(self.source);
+        if (header.kind() >= Kind::end) return header;
+        self.extra = header;
+        if (self.boxed != nullptr) py::setattr(self.boxed, "fieldnames", box(header));
+      }
+      for (;;) {
+        const Value row = next_or_error(self.source);
+        if (row.kind() >= Kind::end) return row;
+        if (const Value cells = gather(row); !items_of(cells).empty())
+          return add_ticks(10), row_by_names(items_of(gather(self.extra)), cells);
+      }
+    },
+    [](Iterator& self) {
+      static constinit Import in_python(fallbacks_module, "csv_dict_reader");
+      return python::call(in_python.get(), box(self.source), box(self.extra));
+    }};
+
+Value new_dict_reader(Value* a) {
+  Value of_reader[] = {a[0], a[2], a[3]};
+  const Value reader = new_reader(of_reader);
+  if (reader.is(Kind::declined)) return declined;
+  return new_iterator({{}, &dict_reader_iterator, reader, is_unset(a[1]) ? none : a[1]});
+}
+
 }  // namespace
 
 Rows csv_builtins() {
   static constexpr BuiltinRow rows[] = {
       {"csv.reader", "lines, *, delimiter=str?, quotechar=str?", new_reader},
+      {"csv.DictReader", "lines, fieldnames=list|tuple|None?, *, delimiter=str?, quotechar=str?",
+       new_dict_reader},
   };
   return rows;
 }

@@ -1,3 +1,5 @@
+#include "builtins/dates.hpp"
+
 #include <array>
 #include <chrono>
 #include <clocale>
@@ -10,7 +12,7 @@
 // This needs Python.h before it.
 #include <datetime.h>
 
-/// Parsing and printing dates, which CPython does in Python and through the C library. The dates
+/// Makes, parses and prints dates, which CPython does in Python or through general code. The dates
 /// themselves are its own objects.
 namespace relight::python::runtime {
 namespace {
@@ -169,6 +171,8 @@ bool append_field(std::string& out, char directive, PyObject* date) {
   switch (directive) {
     case 'Y':
       return year >= 1000 && two_digits(year / 100) && two_digits(year % 100);
+    case 'y':
+      return two_digits(year % 100);
     case 'm':
       return two_digits(month);
     case 'd':
@@ -208,21 +212,71 @@ Value print_time(Value* a) {
   return copy_text(out);
 }
 
-/// Of a date, or of a time with no zone and no fraction of a second.
-Value print_iso(Value* a) {
-  const bool has_time = is_object_of(a[0], *date_api().DateTimeType);
-  PyObject* const date = object_of(a[0]);
-  if (has_time &&
-      (PyDateTime_DATE_GET_TZINFO(date) != Py_None || PyDateTime_DATE_GET_MICROSECOND(date) != 0))
+/// Of a date, or of a time with no zone and no fraction of a second. That is printed by `format`.
+Value print_whole(Value date, std::string_view format) {
+  const bool has_time = is_object_of(date, *date_api().DateTimeType);
+  if (has_time && (PyDateTime_DATE_GET_TZINFO(object_of(date)) != Py_None ||
+                   PyDateTime_DATE_GET_MICROSECOND(object_of(date)) != 0)) {
     return declined;
-  Value arguments[] = {a[0], text_of(has_time ? "%Y-%m-%dT%H:%M:%S" : "%Y-%m-%d")};
+  }
+  Value arguments[] = {date, text_of(has_time ? format : "%Y-%m-%d")};
   return print_time(arguments);
+}
+
+Value print_iso(Value* a) { return print_whole(a[0], "%Y-%m-%dT%H:%M:%S"); }
+
+bool is_within(Value number, std::int64_t limit) {
+  return -limit < integer_of(number) && integer_of(number) < limit;
+}
+
+/// CPython checks the ranges of the fields.
+template <bool has_time>
+Value new_date(Value* a) {
+  const std::span fields = items_of(a[0]);
+  std::array<int, 7> n{};
+  if (fields.size() < 3 || fields.size() > (has_time ? n.size() : 3)) return declined;
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    if (!fields[i].is(Kind::integer) || !is_within(fields[i], 1 << 30)) return declined;
+    n[i] = static_cast<int>(integer_of(fields[i]));
+  }
+  const PyDateTime_CAPI& api = date_api();
+  add_ticks(3);
+  return unbox_result(has_time ? api.DateTime_FromDateAndTime(n[0], n[1], n[2], n[3], n[4], n[5],
+                                                              n[6], Py_None, api.DateTimeType)
+                               : api.Date_FromDate(n[0], n[1], n[2], api.DateType));
+}
+
+/// Takes days, seconds, minutes, hours and weeks.
+Value new_duration(Value* a) {
+  constexpr std::int64_t day = 86'400;
+  constexpr std::int64_t units[] = {day, 1, 60, 3600, 7 * day};
+  std::int64_t seconds = 0;
+  for (std::size_t i = 0; i < std::size(units); ++i) {
+    if (!is_within(a[i], 1 << 26)) return declined;
+    seconds += integer_of(a[i]) * units[i];
+  }
+  const PyDateTime_CAPI& api = date_api();
+  add_ticks(5);
+  return unbox_result(api.Delta_FromDelta(static_cast<int>(seconds / day),
+                                          static_cast<int>(seconds % day), 0, 1, api.DeltaType));
 }
 
 }  // namespace
 
+Value format_date(Value date, Value spec) {
+  if (!date.is(Kind::object) || !is_static_type_of(object_of(date), "datetime.date"))
+    return declined;
+  Value arguments[] = {date, spec};
+  return spec.size() == 0 ? print_whole(date, "%Y-%m-%d %H:%M:%S") : print_time(arguments);
+}
+
 Rows date_builtins() {
   static constexpr BuiltinRow rows[] = {
+      {"datetime.date", "count...", new_date<false>},
+      {"datetime.datetime", "count...", new_date<true>},
+      {"datetime.timedelta",
+       "days=count|int?, seconds=count|int?, *, minutes=count?, hours=count?, weeks=count?",
+       new_duration},
       {"datetime.datetime.strptime", "class, timestamp, timeformat", parse_time},
       {"datetime.date.strftime", "date, timeformat", print_time},
       {"datetime.date.isoformat", "date",

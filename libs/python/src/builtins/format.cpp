@@ -3,6 +3,7 @@
 #include <charconv>
 #include <optional>
 
+#include "builtins/dates.hpp"
 #include "builtins/table.hpp"
 #include "runtime/fallback.hpp"
 #include "runtime/text.hpp"
@@ -301,6 +302,7 @@ Value str_of(Value value) {
     return value_at(Kind::text, text,
                     std::to_chars(text, text + max_digits, integer_of(value)).ptr - text);
   }
+  if (const Value date = format_date(value, text_of("")); date.is(Kind::text)) return date;
   std::string& out = scratch_text();
   return append_repr(out, value) ? copy_text(out) : operate_in_python(in_python, {value});
 }
@@ -320,6 +322,7 @@ Value format_value(Value value, Value spec) {
   static constinit Import in_python("builtins", "format");
   if (spec.is(Kind::text)) {
     if ((value.is(Kind::text) || value.is(Kind::integer)) && spec.size() == 0) return str_of(value);
+    if (const Value date = format_date(value, spec); date.is(Kind::text)) return date;
     if (std::string& out = scratch_text(); append_formatted(out, value, bytes_of(spec)))
       return copy_text(out);
   }

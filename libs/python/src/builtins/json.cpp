@@ -15,11 +15,15 @@ namespace {
 constexpr std::size_t max_json_bytes = std::size_t{1} << 20;
 constexpr int max_json_depth = 100;
 
-Value from_json(simdjson::dom::element element, int depth) {
+/// `is_plain` says that all of its texts are ASCII.
+Value from_json(simdjson::dom::element element, bool is_plain, int depth) {
+  const auto copy = [=](std::string_view text) {
+    return is_plain ? copy_string(Kind::text, text) : copy_text(text);
+  };
   using Type = simdjson::dom::element_type;
   switch (element.type()) {
     case Type::STRING:
-      return copy_text(element.get_string().value_unsafe());
+      return copy(element.get_string().value_unsafe());
     case Type::INT64:
       return integer(element.get_int64().value_unsafe());
     case Type::DOUBLE:
@@ -32,7 +36,8 @@ Value from_json(simdjson::dom::element element, int depth) {
       const simdjson::dom::array items = element.get_array().value_unsafe();
       const Value list = new_list(items.size());
       for (const simdjson::dom::element item : items) {
-        const Value value = depth < max_json_depth ? from_json(item, depth + 1) : declined;
+        const Value value =
+            depth < max_json_depth ? from_json(item, is_plain, depth + 1) : declined;
         if (value.is(Kind::declined)) return declined;
         append(as<List>(list), value);
       }
@@ -43,9 +48,10 @@ Value from_json(simdjson::dom::element element, int depth) {
       const Value dict = new_dict();
       reserve(as<Dict>(dict), members.size() + 1);
       for (const auto [key, member] : members) {
-        const Value value = depth < max_json_depth ? from_json(member, depth + 1) : declined;
+        const Value value =
+            depth < max_json_depth ? from_json(member, is_plain, depth + 1) : declined;
         if (value.is(Kind::declined)) return declined;
-        put(as<Dict>(dict), copy_text(key), value);
+        put(as<Dict>(dict), copy(key), value);
       }
       return dict;
     }
@@ -65,7 +71,7 @@ Value load_json(Value* a) {
   if (parser.parse(padded.data(), text.size(), false).get(root) != simdjson::SUCCESS)
     return declined;
   add_ticks(20 + text.size() / 8);
-  return from_json(root, 0);
+  return from_json(root, !is_wide(a[0]) && text.find('\\') == text.npos, 0);
 }
 
 struct JsonWriter {

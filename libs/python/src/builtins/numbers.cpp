@@ -27,8 +27,17 @@ Value integer_power(std::int64_t base, std::int64_t exponent) {
   }
 }
 
-/// Declines whatever CPython might call an error of domain or range.
-Value finite(double result) { return std::isfinite(result) ? real(result) : declined; }
+/// `pow(base, 2)` as the C library gives it, or else `declined`. That library is off by less than
+/// 0.02 of the last place before it rounds, so it agrees with a product that is further from a tie.
+Value square(double base) {
+  const double product = base * base;
+  if (!(product > 1e-60 && product < 1e60)) return base == 0 ? real(0) : declined;
+  const double scaled = base * (0x1p27 + 1);
+  const double high = scaled - (scaled - base);
+  const double low = base - high;
+  const double lost = ((high * high - product) + 2 * high * low) + low * low;
+  return product + lost * 1.0625 == product ? real(product) : declined;
+}
 
 Value real_power(double base, double exponent) {
   if (!std::isfinite(base) || !std::isfinite(exponent)) return declined;
@@ -217,16 +226,6 @@ Value logarithm(Value* a) {
   return std::isfinite(base) ? finite(std::log(real_of(a[0])) / base) : declined;
 }
 
-Value next_random(Value* a) {
-  static constinit Import generator_type("_random", "Random");
-  auto* const type = reinterpret_cast<PyTypeObject*>(generator_type.get());
-  static const PyCFunction draw =
-      reinterpret_cast<PyMethodDescrObject*>(PyDict_GetItemString(type->tp_dict, "random"))
-          ->d_method->ml_meth;
-  if (PyObject_TypeCheck(object_of(a[0]), type) == 0) return declined;
-  return real(PyFloat_AS_DOUBLE(own(draw(object_of(a[0]), nullptr)).ptr()));
-}
-
 }  // namespace
 
 Value integer_from(Value string) {
@@ -321,7 +320,6 @@ Rows number_builtins() {
        [](Value* a) {
          return distance_between(pair_of(a[0], a[1]), pair_of(integer(0), integer(0)));
        }},
-      {"random.Random.random", "Random", next_random},
       {"int.bit_length", "int",
        [](Value* a) {
          return integer(static_cast<std::int64_t>(

@@ -31,17 +31,8 @@ Value real_from(Value string);
 /// Whether `int`, or else `float`, would raise a ValueError for the text. It may miss some.
 bool is_surely_no_number(Value text, bool of_integers);
 
-/// `pow(base, 2)` as the C library gives it, or else `declined`. That library is off by less than
-/// 0.02 of the last place before it rounds, so it agrees with a product that is further from a tie.
-inline Value square(double base) {
-  const double product = base * base;
-  if (!(product > 1e-60 && product < 1e60)) return base == 0 ? real(0) : declined;
-  const double scaled = base * (0x1p27 + 1);
-  const double high = scaled - (scaled - base);
-  const double low = base - high;
-  const double lost = ((high * high - product) + 2 * high * low) + low * low;
-  return product + lost * 1.0625 == product ? real(product) : declined;
-}
+/// Declines whatever CPython might call an error of domain or range.
+inline Value finite(double result) { return std::isfinite(result) ? real(result) : declined; }
 
 /// `math.dist` of two points that are native or Python sequences of numbers, or else `declined`.
 Value distance_between(Value from, Value to);

@@ -1,178 +1,30 @@
 #include "builtins/patterns.hpp"
 
-#include <unordered_map>
+#include <array>
 
-#define PCRE2_CODE_UNIT_WIDTH 8
-#include <boost/unordered/unordered_flat_map.hpp>
-#include <pcre2.h>
 #include <pybind11/pybind11.h>
 
-#include "builtins/format.hpp"
+#include "builtins/search.hpp"
 #include "builtins/table.hpp"
-#include "runtime/boxing.hpp"
 #include "runtime/compare.hpp"
 #include "runtime/containers.hpp"
 #include "runtime/fallback.hpp"
 #include "runtime/iterators.hpp"
-#include "runtime/text.hpp"
 
 namespace relight::python::runtime {
 namespace {
-
-constexpr std::size_t max_patterns = 512;
-
-enum class Mode : std::uint8_t { search, match, fullmatch };
-
-struct Regex {
-  /// Null if the pattern stays with `re`.
-  py::object pattern;
-  std::string rewritten;
-  /// Named groups, and their numbers.
-  std::vector<Item> names;
-  /// With the whole match.
-  std::uint32_t groups = 0;
-  /// By Mode, each compiled when it is first used.
-  pcre2_code* codes[3] = {};
-  pcre2_match_data* data = nullptr;
-};
-
-struct Regexes {
-  /// By the flags and the text.
-  std::unordered_map<std::string, Regex> by_text;
-  boost::unordered_flat_map<PyObject*, std::pair<py::object, Regex*>> by_object;
-};
-
-Regexes& regexes() {
-  static Regexes& all = *new Regexes;
-  return all;
-}
-
-Regex* regex_by_text(Value text, std::int64_t flags) {
-  static constinit Import rewrite("relight._compiler.patterns", "rewrite");
-  std::string& key = scratch_text();
-  key.append(reinterpret_cast<const char*>(&flags), sizeof flags).append(bytes_of(text));
-  auto& known = regexes().by_text;
-  if (const auto found = known.find(key); found != known.end()) return &found->second;
-  if (known.size() == max_patterns) return nullptr;
-  Regex& regex = known[key];
-  const py::object answer = python::call(rewrite.get(), box(text), py::int_(flags));
-  if (answer.is_none()) return &regex;
-  const py::tuple parts = answer;
-  regex.rewritten = parts[1].cast<std::string>();
-  regex.groups = parts[0].attr("groups").cast<std::uint32_t>() + 1;
-  regex.data = pcre2_match_data_create(regex.groups, nullptr);
-  for (const auto [name, group] : py::dict(parts[2])) {
-    regex.names.push_back({permanent(name.ptr()), permanent(group.ptr())});
-  }
-  regex.pattern = parts[0];
-  return &regex;
-}
-
-/// Of a compiled pattern, or of a text without flags.
-Regex* regex_by_object(PyObject* pattern) {
-  static constinit Import pattern_type("re", "Pattern");
-  auto& known = regexes().by_object;
-  if (const auto found = known.find(pattern); found != known.end()) return found->second.second;
-  const bool is_text = PyUnicode_CheckExact(pattern);
-  if (!is_text && reinterpret_cast<PyObject*>(Py_TYPE(pattern)) != pattern_type.get())
-    return nullptr;
-  const Value text = unbox(is_text ? hold(pattern) : py::handle(pattern).attr("pattern"));
-  const auto flags = is_text ? 0 : py::handle(pattern).attr("flags").cast<std::int64_t>();
-  Regex* const regex = text.is(Kind::text) ? regex_by_text(text, flags) : nullptr;
-  if (known.size() == max_patterns) known.clear();
-  known[pattern] = {hold(pattern), regex};
-  return regex;
-}
-
-/// One pattern on one text.
-class Search {
- public:
-  /// `flags` may be absent.
-  Search(Value pattern, Value text, Value flags, Mode mode = Mode::search)
-      : text_(text), mode_(mode) {
-    if (is_wide(text) || (flags.is(Kind::object) && !PyLong_Check(object_of(flags)))) return;
-    const std::int64_t bits =
-        flags.is(Kind::object) ? PyLong_AsLong(object_of(flags)) : integer_of(flags);
-    if (bits == -1) PyErr_Clear();
-    if (bits < 0 || bits > 0xFFFF || (bits != 0 && !pattern.is(Kind::text))) return;
-    if (!pattern.is(Kind::text)) {
-      if (PyUnicode_Check(object_of(pattern))) return;
-      regex_ = regex_by_object(object_of(pattern));
-    } else if ((pattern.head & whole) != 0 && bits == 0) {
-      regex_ = regex_by_object(box(pattern).ptr());
-    } else {
-      regex_ = regex_by_text(pattern, bits);
-    }
-    has_failed_ = regex_ == nullptr || !regex_->pattern || !prepare();
-    if (!has_failed_) pattern_ = pattern.is(Kind::text) ? object(regex_->pattern.ptr()) : pattern;
-  }
-
-  /// Whether the result is to be left to `re` after all.
-  bool has_failed() const { return has_failed_; }
-  const Regex& regex() const { return *regex_; }
-  Value pattern() const { return pattern_; }
-
-  /// Finds the next match. As in `re`, one that follows an empty match must not be empty there too.
-  bool next() {
-    if (has_failed_) return false;
-    const int status = pcre2_jit_match(code(), reinterpret_cast<PCRE2_SPTR>(text_.bits),
-                                       text_.size(), offset_, options_, regex_->data, nullptr);
-    has_failed_ = status < 0 && status != PCRE2_ERROR_NOMATCH;
-    if (status < 0) return false;
-    add_ticks(2 + status);
-    matched_groups_ = status;
-    offset_ = spans()[1];
-    options_ = spans()[0] == spans()[1] ? PCRE2_NOTEMPTY_ATSTART : 0;
-    return true;
-  }
-
-  std::size_t start() const { return spans()[0]; }
-  std::size_t finish() const { return offset_; }
-  /// `unmatched` stands for a group that has taken no part.
-  Value group(std::uint32_t index, Value unmatched) const {
-    const PCRE2_SIZE* const span = spans() + 2 * std::size_t{index};
-    if (index >= matched_groups_ || span[0] == PCRE2_UNSET) return unmatched;
-    return characters_of(text_, span[0], span[1] - span[0]);
-  }
-  /// From group `first` on, as a tuple.
-  Value groups(std::uint32_t first, Value unmatched) const {
-    Value* const items = allocate<Value>(regex_->groups - first);
-    for (std::uint32_t i = first; i < regex_->groups; ++i) items[i - first] = group(i, unmatched);
-    return value_at(Kind::tuple, items, regex_->groups - first);
-  }
-
- private:
-  pcre2_code*& code() const { return regex_->codes[static_cast<int>(mode_)]; }
-  const PCRE2_SIZE* spans() const { return pcre2_get_ovector_pointer(regex_->data); }
-
-  bool prepare() {
-    if (code() != nullptr) return true;
-    constexpr std::uint32_t options[] = {0, PCRE2_ANCHORED, PCRE2_ANCHORED | PCRE2_ENDANCHORED};
-    int failure = 0;
-    PCRE2_SIZE place = 0;
-    code() = pcre2_compile(reinterpret_cast<PCRE2_SPTR>(regex_->rewritten.data()),
-                           regex_->rewritten.size(), options[static_cast<int>(mode_)], &failure,
-                           &place, nullptr);
-    if (code() != nullptr && pcre2_jit_compile(code(), PCRE2_JIT_COMPLETE) == 0) return true;
-    regex_->pattern.release();  // A Value may still point to it.
-    return false;
-  }
-
-  Value text_;
-  Value pattern_ = none;
-  Mode mode_;
-  Regex* regex_ = nullptr;
-  bool has_failed_ = true;
-  std::size_t offset_ = 0;
-  std::uint32_t options_ = 0;
-  std::uint32_t matched_groups_ = 0;
-};
 
 /// Its parts are the pattern, the text, and a tuple of the groups.
 struct Match : Deferred {
   const Regex* regex;
   std::size_t start;
 };
+
+Match present_match(const Search& search, Value text, py::object (*again)(const Deferred&)) {
+  return {{{}, again, {search.pattern(), text, search.groups(0, none)}},
+          &search.regex(),
+          search.start()};
+}
 
 template <Mode mode>
 Value find_one(Value pattern, Value text, Value flags) {
@@ -182,10 +34,48 @@ Value find_one(Value pattern, Value text, Value flags) {
     constexpr const char* methods[] = {"search", "match", "fullmatch"};
     return box(self.parts[0]).attr(methods[static_cast<int>(mode)])(box(self.parts[1]));
   };
-  return value_at(Kind::match,
-                  &make(Match{{{}, again, {search.pattern(), text, search.groups(0, none)}},
-                              &search.regex(),
-                              search.start()}));
+  return value_at(Kind::match, &make(present_match(search, text, again)));
+}
+
+/// One of those that `finditer` gives.
+struct NumberedMatch : Match {
+  Value all;
+  std::int64_t number;
+};
+
+py::object matches_in_python(const Iterator& all) {
+  return box(items_of(all.extra)[0]).attr("finditer")(box(items_of(all.extra)[1]));
+}
+
+/// `source` is a list of all its matches. `extra` has the pattern, the text, and a list of Python's
+/// own matches once one of those is needed.
+constexpr IteratorType match_iterator{
+    [](Iterator& self) {
+      const Value match = item_or_end(self.source, self.index);
+      return match.is(Kind::end) ? end : (++self.index, match);
+    },
+    [](Iterator& self) { return advanced(matches_in_python(self), self.index); }};
+
+Value find_each(Value pattern, Value text, Value flags) {
+  // All are found at once, which a reader that stops early in a long text would not repay.
+  constexpr std::size_t max_text_bytes = 4096;
+  const auto again = [](const Deferred& deferred) {
+    const auto& match = static_cast<const NumberedMatch&>(deferred);
+    Value& in_python = items_of(as<Iterator>(match.all).extra)[2];
+    if (in_python.is(Kind::none))
+      in_python = unbox(own(PySequence_List(matches_in_python(as<Iterator>(match.all)).ptr())));
+    return hold(PyList_GET_ITEM(object_of(in_python), match.number));
+  };
+  Search search(pattern, text, flags);
+  if (text.size() > max_text_bytes) return declined;
+  const Value found = new_list(16);
+  const Value all = new_iterator(
+      {{}, &match_iterator, found, new_tuple(std::array{search.pattern(), text, none})});
+  while (search.next()) {
+    const NumberedMatch match{present_match(search, text, again), all, as<List>(found).size};
+    append(as<List>(found), value_at(Kind::match, &make(match)));
+  }
+  return search.has_failed() ? declined : all;
 }
 
 Value find_all(Value pattern, Value text, Value flags) {
@@ -199,24 +89,57 @@ Value find_all(Value pattern, Value text, Value flags) {
   return search.has_failed() ? declined : found;
 }
 
-/// The parts between at most `limit` matches, or all if that is zero.
-Value parts_between(Search search, Value text, std::int64_t limit, bool with_groups) {
+/// The parts between at most `limit` matches, or all if that is zero. `add_match` appends what
+/// stands for each match.
+template <class AddMatch>
+Value parts_between(Search& search, std::int64_t limit, AddMatch add_match) {
   const Value parts = new_list(16);
   std::size_t start = 0;
   for (std::int64_t count = 0; (limit == 0 || count < limit) && search.next(); ++count) {
-    append(as<List>(parts), characters_of(text, start, search.start() - start));
-    if (with_groups && search.regex().groups > 1) extend_list(parts, search.groups(1, none));
+    append(as<List>(parts), search.text().part(start, search.start()));
+    add_match(as<List>(parts));
     start = search.finish();
   }
   if (search.has_failed()) return declined;
-  append(as<List>(parts), characters_of(text, start, text.size() - start));
+  append(as<List>(parts), search.text().part(start, search.text().bytes().size()));
   return parts;
 }
 
+Value split_at_matches(Search search, Value limit) {
+  return parts_between(search, integer_of(limit), [&](List& parts) {
+    for (std::uint32_t i = 1; i < search.regex().groups; ++i) append(parts, search.group(i, none));
+  });
+}
+
+/// Takes a reference such as `\1` off the start of a replacement. Zero for any other escape.
+std::uint32_t take_reference(std::string_view& rest, std::uint32_t groups) {
+  const auto is_digit = [&](std::size_t i) {
+    return i < rest.size() && rest[i] >= '0' && rest[i] <= '9';
+  };
+  if (!is_digit(1) || is_digit(2) || std::uint32_t(rest[1] - '0') >= groups) return 0;
+  return std::exchange(rest, rest.substr(2))[1] - '0';
+}
+
 Value substitute(Value* a, Value flags) {
-  if (bytes_of(a[1]).find('\\') != std::string_view::npos) return declined;
-  const Value parts = parts_between({a[0], a[2], flags}, a[2], integer_of(a[3]), false);
-  return parts.is(Kind::list) ? join_parts(a[1], items_of(parts)) : declined;
+  Search search(a[0], a[2], flags);
+  if (search.has_failed() || bytes_of(a[1]).find('\\') == std::string_view::npos) {
+    const Value parts = parts_between(search, integer_of(a[3]), [](List&) {});
+    return parts.is(Kind::list) ? join_parts(a[1], items_of(parts)) : declined;
+  }
+  // The replacement's texts, and the numbers of groups between them.
+  List& pieces = as<List>(new_list());
+  for (std::string_view rest = bytes_of(a[1]); !rest.empty();) {
+    const std::string_view text = rest.substr(0, rest.find('\\'));
+    rest.remove_prefix(text.size());
+    append(pieces,
+           text.empty() ? integer(take_reference(rest, search.regex().groups)) : text_of(text));
+    if (pieces.items[pieces.size - 1].bits == 0) return declined;
+  }
+  const Value parts = parts_between(search, integer_of(a[3]), [&](List& all) {
+    for (const Value piece : std::span(pieces.items, pieces.size))
+      append(all, piece.is(Kind::text) ? piece : search.group(piece.bits, text_of("")));
+  });
+  return parts.is(Kind::list) ? join_parts(text_of(""), items_of(parts)) : declined;
 }
 
 Value groups_named(Value* a) {
@@ -238,8 +161,8 @@ Value group_dict(Value* a) {
 template <bool of_end>
 Value bound_of_match(Value* a) {
   const Value whole_match = group_of(a[0], integer(0));
-  return integer(static_cast<std::int64_t>(as<Match>(a[0]).start) +
-                 (of_end ? whole_match.size() : 0));
+  return integer(static_cast<std::int64_t>(as<Match>(a[0]).start +
+                                           (of_end ? length_of_string(whole_match) : 0)));
 }
 
 template <Value (*function)(Value, Value, Value)>
@@ -277,16 +200,18 @@ Rows pattern_builtins() {
       {"re.match", "regex, str, flags=flags?", of_module<find_one<Mode::match>>},
       {"re.fullmatch", "regex, str, flags=flags?", of_module<find_one<Mode::fullmatch>>},
       {"re.findall", "regex, str, flags=flags?", of_module<find_all>},
+      {"re.finditer", "regex, str, flags=flags?", of_module<find_each>},
       {"re.split", "regex, str, *, maxsplit=count?, flags=flags?",
-       [](Value* a) { return parts_between({a[0], a[1], a[3]}, a[1], integer_of(a[2]), true); }},
+       [](Value* a) { return split_at_matches({a[0], a[1], a[3]}, a[2]); }},
       {"re.sub", "regex, replacement, str, *, count=count?, flags=flags?",
        [](Value* a) { return substitute(a, a[4]); }},
       {"re.Pattern.search", "Pattern, str", of_pattern<find_one<Mode::search>>},
       {"re.Pattern.match", "Pattern, str", of_pattern<find_one<Mode::match>>},
       {"re.Pattern.fullmatch", "Pattern, str", of_pattern<find_one<Mode::fullmatch>>},
       {"re.Pattern.findall", "Pattern, str", of_pattern<find_all>},
+      {"re.Pattern.finditer", "Pattern, str", of_pattern<find_each>},
       {"re.Pattern.split", "Pattern, str, maxsplit=count?",
-       [](Value* a) { return parts_between({a[0], a[1], absent}, a[1], integer_of(a[2]), true); }},
+       [](Value* a) { return split_at_matches({a[0], a[1], absent}, a[2]); }},
       {"re.Pattern.sub", "Pattern, replacement, str, count=count?",
        [](Value* a) { return substitute(a, absent); }},
       {"re.Match.group", "match, count|str...", groups_named},

@@ -2,7 +2,7 @@
 
 #include "runtime/value.hpp"
 
-/// Regular expressions on ASCII text, by PCRE2. See relight._compiler.patterns.
+/// The functions of `re`, and its matches.
 namespace relight::python::runtime {
 
 /// `match[which]`, or else `declined`.

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <numeric>
 
+#include <boost/sort/pdqsort/pdqsort.hpp>
 #include <pybind11/pybind11.h>
 
 #include "builtins/table.hpp"
+#include "relight/engine/order.hpp"
 #include "runtime/boxing.hpp"
 #include "runtime/calls.hpp"
 #include "runtime/compare.hpp"
@@ -14,11 +16,46 @@
 namespace relight::python::runtime {
 namespace {
 
-/// A key, and the place of its item.
+/// What orders most keys without a look at them, and the place of a key.
 struct Ranked {
-  Value key;
+  std::uint64_t prefix;
   std::uint64_t place;
+
+  bool operator<(const Ranked& other) const {
+    return (static_cast<int>(prefix < other.prefix) | (static_cast<int>(prefix == other.prefix) &
+                                                       static_cast<int>(place < other.place))) != 0;
+  }
 };
+
+/// The first number or string of a key, and how deep in tuples it is.
+std::pair<Value, int> lead_of(Value key) {
+  int depth = 0;
+  for (; key.is(Kind::tuple) && key.size() > 0 && depth < max_leaf_depth; ++depth)
+    key = items_of(key)[0];
+  return {key, depth};
+}
+
+/// Gives each key its place, and a prefix if their leads compare. Returns whether keys with equal
+/// prefixes are equal.
+bool find_prefixes(std::span<const Value> keys, std::span<Ranked> ranked, bool descending) {
+  const auto [first, first_depth] = lead_of(keys[0]);
+  bool is_whole = is_number(first) && first_depth == 0;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    const auto [lead, depth] = lead_of(keys[i]);
+    engine::Prefix prefix(0);
+    if (depth == first_depth && is_number(lead) && is_number(first)) {
+      prefix.add(real_of(lead));
+      is_whole &= std::abs(real_of(lead)) < 0x1p53;
+    } else if (depth == first_depth && is_string(lead) && lead.kind() == first.kind()) {
+      prefix.add(bytes_of(lead));
+    } else {
+      for (std::size_t place = 0; place < keys.size(); ++place) ranked[place] = {0, place};
+      return false;
+    }
+    ranked[i] = {descending ? ~prefix.bits() : prefix.bits(), i};
+  }
+  return is_whole;
+}
 
 /// The keys in stable order, or nothing if two of them can be compared only by CPython. If none of
 /// the comparisons here is such, none of CPython's would be, since all neighbours have been
@@ -26,25 +63,20 @@ struct Ranked {
 std::optional<std::span<Ranked>> rank(std::span<const Value> keys, bool descending) {
   struct Unordered {};
   const std::span ranked(allocate<Ranked>(keys.size()), keys.size());
-  for (std::size_t i = 0; i < keys.size(); ++i) ranked[i] = {keys[i], i};
-  const auto sort_by = [&](auto order_of_keys) {
-    std::sort(ranked.begin(), ranked.end(), [&](const Ranked& a, const Ranked& b) {
-      const auto order = order_of_keys(a.key, b.key);
-      return order == 0 ? a.place < b.place : (order < 0) != descending;
-    });
-  };
-  const auto all_are = [&](Kind kind) {
-    return std::ranges::all_of(keys, [&](Value key) { return key.is(kind); });
+  if (keys.empty()) return ranked;
+  const bool is_whole = find_prefixes(keys, ranked, descending);
+  boost::sort::pdqsort_branchless(ranked.begin(), ranked.end());
+  const auto is_before = [&](const Ranked& a, const Ranked& b) {
+    const std::partial_ordering order = order_of(keys[a.place], keys[b.place]);
+    if (order == std::partial_ordering::unordered) throw Unordered{};
+    return order == 0 ? a.place < b.place : (order < 0) != descending;
   };
   try {
-    if (all_are(Kind::integer)) {
-      sort_by([](Value a, Value b) { return integer_of(a) <=> integer_of(b); });
-    } else {
-      sort_by([](Value a, Value b) {
-        const std::partial_ordering order = order_of(a, b);
-        if (order == std::partial_ordering::unordered) throw Unordered{};
-        return order;
-      });
+    for (auto run = ranked.begin(); !is_whole && run != ranked.end();) {
+      const auto differs = [&](const Ranked& each) { return each.prefix != run->prefix; };
+      const auto rest = std::find_if(run + 1, ranked.end(), differs);
+      if (rest - run > 1) std::sort(run, rest, is_before);
+      run = rest;
     }
   } catch (const Unordered&) {
     return {};
@@ -117,7 +149,10 @@ Value sort_in_place(Value* a) {
 }
 
 Value most_common(Value* a) {
-  if (as<Dict>(a[0]).missing != Dict::Missing::is_zero || integer_of(a[1]) < 0) return declined;
+  if (!a[0].is(Kind::dict) || as<Dict>(a[0]).missing != Dict::Missing::is_zero ||
+      integer_of(a[1]) < 0) {
+    return declined;
+  }
   const Value items = gather_list(view_of_dict(a[0], Part::items));
   const Value counts = gather_list(view_of_dict(a[0], Part::values));
   if (!std::ranges::all_of(items_of(counts), is_number)) return declined;

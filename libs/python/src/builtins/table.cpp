@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "relight/core/error.hpp"
+#include "runtime/containers.hpp"
 #include "runtime/functions.hpp"
 #include "runtime/heap.hpp"
 #include "runtime/text.hpp"
@@ -11,13 +12,10 @@
 namespace relight::python::runtime {
 namespace {
 
-constexpr std::uint64_t bit(Kind kind) { return std::uint64_t{1} << static_cast<int>(kind); }
-
 // Python's own containers, which are used in place.
 constexpr std::uint64_t python_list = std::uint64_t{1} << 40;
 constexpr std::uint64_t python_dict = python_list << 1;
 constexpr std::uint64_t python_set = python_list << 2;
-constexpr std::uint64_t any_value = bit(Kind::builtin) - 1;
 
 struct TypeName {
   std::string_view name;
@@ -31,7 +29,7 @@ constexpr TypeName type_names[] = {
     {"int", bit(Kind::integer)},
     {"count", bit(Kind::integer)},
     {"flags", bit(Kind::integer) | bit(Kind::object)},
-    {"number", bit(Kind::boolean) | bit(Kind::integer) | bit(Kind::real)},
+    {"number", number_kinds},
     {"str", bit(Kind::text)},
     {"numeral", bit(Kind::text)},
     {"spec", bit(Kind::text)},
@@ -40,27 +38,31 @@ constexpr TypeName type_names[] = {
     {"replacement", bit(Kind::text)},
     {"json", bit(Kind::text)},
     {"encoding", bit(Kind::text)},
+    {"errors", bit(Kind::text)},
     {"timestamp", bit(Kind::text)},
     {"timeformat", bit(Kind::text)},
     {"bytes", bit(Kind::bytes)},
     {"tuple", bit(Kind::tuple)},
     {"Row", bit(Kind::tuple)},
+    {"namedtuple", bit(Kind::tuple)},
+    {"heap", bit(Kind::list)},
     {"list", bit(Kind::list) | python_list},
     {"dict", bit(Kind::dict) | python_dict},
-    {"Counter", bit(Kind::dict)},
+    {"Counter", bit(Kind::dict) | python_dict},
     {"set", bit(Kind::set) | python_set},
+    {"translation", bit(Kind::translation) | python_dict},
     {"match", bit(Kind::match)},
     {"Pattern", bit(Kind::object)},
     {"Random", bit(Kind::object)},
     {"date", bit(Kind::object)},
     {"class", bit(Kind::object)},
-    {"any", any_value},
-    {"iterable", any_value},
+    {"any", all_kinds},
+    {"iterable", all_kinds},
     {"iterator", bit(Kind::iterator) | bit(Kind::object)},
-    {"numbers", any_value},
-    {"lines", any_value},
-    {"function", any_value},
-    {"operator", any_value},
+    {"numbers", all_kinds},
+    {"lines", all_kinds},
+    {"function", all_kinds},
+    {"operator", all_kinds},
 };
 
 std::string_view take_until(std::string_view& text, std::string_view separator) {
@@ -114,10 +116,11 @@ std::vector<Builtin>& table() {
   static std::vector<Builtin>& builtins = *[] {
     auto* const all = new std::vector<Builtin>;
     for (const Rows rows :
-         {number_builtins(), text_builtins(), format_builtins(), collection_builtins(),
-          iterator_builtins(), consumer_builtins(), sorting_builtins(), object_builtins(),
-          operator_builtins(), itertools_builtins(), pattern_builtins(), json_builtins(),
-          csv_builtins(), date_builtins()}) {
+         {number_builtins(),   text_builtins(),      format_builtins(),     collection_builtins(),
+          iterator_builtins(), consumer_builtins(),  sorting_builtins(),    object_builtins(),
+          operator_builtins(), itertools_builtins(), pattern_builtins(),    json_builtins(),
+          csv_builtins(),      date_builtins(),      random_builtins(),     translation_builtins(),
+          grouping_builtins(), heap_builtins(),      statistics_builtins(), counter_builtins()}) {
       for (const BuiltinRow& row : rows) all->push_back(parse(row));
     }
     return all;
@@ -145,7 +148,7 @@ bool is_of_types(Value value, std::uint64_t types) {
   if (!value.is(Kind::object)) return false;
   PyObject* const held = object_of(value);
   return ((types & python_list) != 0 && PyList_CheckExact(held)) ||
-         ((types & python_dict) != 0 && PyDict_CheckExact(held)) ||
+         ((types & python_dict) != 0 && is_plain_python_dict(value)) ||
          ((types & python_set) != 0 && PyAnySet_CheckExact(held));
 }
 

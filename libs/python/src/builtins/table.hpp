@@ -28,9 +28,12 @@ struct BuiltinRow {
 using Rows = std::span<const BuiltinRow>;
 Rows collection_builtins();
 Rows consumer_builtins();
+Rows counter_builtins();
 Rows csv_builtins();
 Rows date_builtins();
 Rows format_builtins();
+Rows grouping_builtins();
+Rows heap_builtins();
 Rows iterator_builtins();
 Rows itertools_builtins();
 Rows json_builtins();
@@ -38,8 +41,11 @@ Rows number_builtins();
 Rows object_builtins();
 Rows operator_builtins();
 Rows pattern_builtins();
+Rows random_builtins();
 Rows sorting_builtins();
+Rows statistics_builtins();
 Rows text_builtins();
+Rows translation_builtins();
 
 /// A row, ready for calls.
 struct Builtin {

@@ -1,13 +1,13 @@
 #include <array>
 
+#include <boost/unordered/unordered_flat_map.hpp>
+
+#include "builtins/format.hpp"
 #include "builtins/table.hpp"
 #include "runtime/boxing.hpp"
 #include "runtime/classes.hpp"
-#include "runtime/code.hpp"
 #include "runtime/containers.hpp"
-#include "runtime/dict_changes.hpp"
 #include "runtime/iterators.hpp"
-#include "runtime/python_tables.hpp"
 #include "runtime/text.hpp"
 
 namespace relight::python::runtime {
@@ -55,8 +55,10 @@ Value strip(Value* a) {
       is_printable(bytes_of(a[0]).back()))
     return a[0];
   const auto is_stripped = [&](std::string_view character) {
-    if (!of_spaces && character.size() == 1)
-      return std::ranges::count(bytes_of(a[1]), character[0]) > 0;
+    if (!of_spaces && character.size() == 1) {
+      return a[1].size() == 1 ? as<char>(a[1]) == character[0]
+                              : bytes_of(a[1]).find(character[0]) != nowhere;
+    }
     if (!of_spaces) return bytes_of(a[1]).find(character) != nowhere;
     const auto first = static_cast<std::uint8_t>(character[0]);
     if (character.size() == 1) return first <= ' ' && is_space(first, a[0].kind());
@@ -87,6 +89,37 @@ Value with_case(Value* a) {
     changed[i] = change(text[i], i > 0 ? text[i - 1] : 0);
   return value_at(Kind::text, changed, text.size());
 }
+
+/// For a method that changes each character by itself. Python says once what each becomes.
+template <char (*change)(char, char), const char* method>
+Value with_any_case(Value* a) {
+  constexpr std::size_t max_remembered = 4096;
+  static auto& changed = *new boost::unordered_flat_map<char32_t, std::string>;
+  if (!is_wide(a[0])) return with_case<change>(a);
+  std::string& out = scratch_text();
+  for (std::string_view rest = bytes_of(a[0]); !rest.empty();) {
+    const std::size_t start = out.size();
+    const auto is_wide_byte = [](signed char byte) { return byte < 0; };
+    const std::size_t run = std::ranges::find_if(rest, is_wide_byte) - rest.begin();
+    out += std::exchange(rest, rest.substr(run)).substr(0, run);
+    for (char& each : std::span(out).subspan(start)) each = change(each, 0);
+    if (rest.empty()) break;
+    const char32_t character = take_character(rest);
+    if (character == U'Σ') return declined;  // It has another small form at the end of a word.
+    if (changed.size() == max_remembered) changed.clear();
+    std::string& known = changed[character];
+    if (known.empty()) {
+      const py::object one = own(PyUnicode_FromOrdinal(static_cast<int>(character)));
+      known = wide_text_of(own(PyObject_CallMethod(one.ptr(), method, nullptr)).ptr());
+    }
+    out += known;
+  }
+  return copy_text(out);
+}
+
+constexpr char lower_name[] = "lower";
+constexpr char upper_name[] = "upper";
+constexpr char casefold_name[] = "casefold";
 
 constexpr char lower(char c, char) { return to_lower(c); }
 constexpr char upper(char c, char) { return to_upper(c); }
@@ -134,6 +167,7 @@ Value find_part(Value* a) {
 }
 
 std::size_t count_parts(std::string_view text, std::string_view part) {
+  if (part.size() == 1) return std::ranges::count(text, part[0]);
   std::size_t count = 0;
   for (std::size_t place = 0; (place = find_bytes(text, part, place)) != nowhere;
        place += part.size())
@@ -218,38 +252,28 @@ Value justify(Value* a) {
   return copy_text(padded.insert(to_left ? 0 : missing, bytes_of(a[0])));
 }
 
-/// For a table that maps ASCII to ASCII or to None, as str.maketrans() makes them.
-Value translate(Value* a) {
-  constexpr std::int8_t deleted = -1;
-  constexpr std::int8_t unread = -2;
-  static Cache& table = *new Cache;
-  static std::array<std::int8_t, 128> replacements;
-  if (is_wide(a[0]) || !a[1].is(Kind::object)) return declined;
-  if (!table.holds(object_of(a[1]))) {
-    watch(object_of(a[1]));
-    table.set(object_of(a[1]), Py_None);
-    replacements.fill(unread);
-  }
-  char* const translated = allocate<char>(a[0].size());
-  std::size_t size = 0;
-  for (const char c : bytes_of(a[0])) {
-    std::int8_t& replacement = replacements[c];
-    if (replacement == unread) {
-      const Value found = find_in_python_dict(object_of(a[1]), integer(c));
-      if (!is_unset(found) && !(found.is(Kind::integer) && found.bits < 128)) return declined;
-      replacement = static_cast<std::int8_t>(found.is(Kind::none)     ? deleted
-                                             : found.is(Kind::absent) ? c
-                                                                      : integer_of(found));
-    }
-    translated[size] = replacement;
-    size += replacement == deleted ? 0 : 1;
-  }
-  return value_at(Kind::text, translated, size);
+/// Whether text in this encoding is the same as in UTF-8. Some are so for ASCII.
+bool is_as_utf8(Value encoding, bool is_only_ascii) {
+  const std::string_view name = encoding.is(Kind::absent) ? "utf-8" : bytes_of(encoding);
+  return name == "utf-8" || name == "utf8" || name == "UTF-8" ||
+         (is_only_ascii && (name == "ascii" || name == "latin-1"));
 }
 
-bool names_utf8(Value encoding) {
-  return encoding.is(Kind::absent) || bytes_of(encoding) == "utf-8" ||
-         bytes_of(encoding) == "utf8" || bytes_of(encoding) == "UTF-8";
+/// Whether it is a handler of errors that CPython surely has.
+bool is_usual_handler(Value errors) {
+  return errors.is(Kind::absent) || bytes_of(errors) == "ignore" || bytes_of(errors) == "replace";
+}
+
+Value encode(Value* a) {
+  if (!is_as_utf8(a[1], !is_wide(a[0])) || !is_usual_handler(a[2])) return declined;
+  return value_at(Kind::bytes, bytes_of(a[0]).data(), a[0].size());
+}
+
+Value decode(Value* a) {
+  const std::string_view bytes = bytes_of(a[0]);
+  if (!is_as_utf8(a[1], is_ascii(bytes)) || !is_usual_handler(a[2]) || !is_utf8(bytes))
+    return declined;
+  return decode_text(bytes, nullptr);
 }
 
 Value code_of_character(Value* a) {
@@ -272,9 +296,9 @@ Rows text_builtins() {
       {"str.rstrip", "str, str|None?", strip<false, true>},
       {"str.removeprefix", "str, str", without_affix<true>},
       {"str.removesuffix", "str, str", without_affix<false>},
-      {"str.lower", "str", with_case<lower>},
-      {"str.casefold", "str", with_case<lower>},
-      {"str.upper", "str", with_case<upper>},
+      {"str.lower", "str", with_any_case<lower, lower_name>},
+      {"str.casefold", "str", with_any_case<lower, casefold_name>},
+      {"str.upper", "str", with_any_case<upper, upper_name>},
       {"str.title", "str", with_case<title>},
       {"str.capitalize", "str", capitalize},
       {"str.startswith", "str, str|tuple", has_any_affix<true>},
@@ -294,7 +318,6 @@ Rows text_builtins() {
                                        count_parts(bytes_of(a[0]), bytes_of(a[1]))));
        }},
       {"str.replace", "str, str, str, count?", replace},
-      {"str.translate", "str, dict", translate},
       {"str.join", "str, iterable", join},
       {"str.ljust", "str, count, str?", justify<true>},
       {"str.rjust", "str, count, str?", justify<false>},
@@ -307,22 +330,14 @@ Rows text_builtins() {
       {"str.isspace", "str", all_characters<is_text_space>},
       {"str.isupper", "str", has_case<is_upper, is_lower>},
       {"str.islower", "str", has_case<is_lower, is_upper>},
-      {"str.encode", "str, encoding=encoding?",
-       [](Value* a) {
-         return names_utf8(a[1]) ? value_at(Kind::bytes, bytes_of(a[0]).data(), a[0].size())
-                                 : declined;
-       }},
+      {"str.encode", "str, encoding=encoding?, errors=errors?", encode},
       {"ord", "str", code_of_character},
       {"chr", "int",
        [](Value* a) {
          const auto character = static_cast<char>(a[0].bits);
          return a[0].bits < 128 ? copy_text({&character, 1}) : declined;
        }},
-      {"bytes.decode", "bytes, encoding=encoding?",
-       [](Value* a) {
-         return names_utf8(a[1]) && is_utf8(bytes_of(a[0])) ? decode_text(bytes_of(a[0]), nullptr)
-                                                            : declined;
-       }},
+      {"bytes.decode", "bytes, encoding=encoding?, errors=errors?", decode},
       {"bytes.split", "bytes, sep=bytes|None?, maxsplit=count?", split_from_left},
       {"bytes.strip", "bytes, bytes|None?", strip<true, true>},
       {"bytes.startswith", "bytes, bytes|tuple", has_any_affix<true>},

@@ -16,9 +16,8 @@ namespace relight::python::runtime {
 namespace {
 
 constinit Import python_get_attribute("builtins", "getattr");
-constinit Import python_builtins("builtins", "__dict__");
 
-std::uint64_t version_with_builtins(PyObject* variables) {
+std::uint64_t version_with_builtins(const PyObject* variables) {
   return version_of(variables) + version_of(python_builtins.get());
 }
 
@@ -47,6 +46,7 @@ bool has_usual_lookup(PyTypeObject* type) {
 
 Value remember(Site& site, PyObject* owner, PyObject* found) {
   site.task.variables = nullptr;
+  site.forget_answer();
   return site.use_in_task().value.set(owner, found);
 }
 
@@ -86,8 +86,7 @@ void remember_place(Site& site, Value owner, std::size_t place) {
 
 /// For what compiled code may change without a new epoch, and so is read each time.
 Value unbox_again(Site& site, PyObject* found) {
-  if (PyFloat_CheckExact(found) || PyLong_CheckExact(found) || found == Py_None)
-    return unbox(found);
+  if (const Value scalar = unbox_scalar(found); is_scalar(scalar)) return scalar;
   return site.task.content.was_for(found) ? site.task.content.get()
                                           : site.use_in_task().content.set(found, found);
 }
@@ -192,7 +191,11 @@ Value answered(Site& site, Value owner, Value found) {
   const Cache& cache = site.task.value;
   const bool is_kept =
       owner.is(Kind::object) && cache.holds(object_of(owner)) && cache.is_lasting();
-  return is_kept ? site.answer_with(owner, found) : found;
+  if (!is_kept) return found;
+  const PyObject* const variables = site.task.variables;
+  if (variables == nullptr || site.task.variables_version != version_with_builtins(variables))
+    return site.answer_with(owner, found, fallbacks.epoch);
+  return site.answer_with(owner, found, version_of(variables), version_of(python_builtins.get()));
 }
 
 /// A method comes back unbound, as one that needs_self.
@@ -222,6 +225,7 @@ Value look_up_attribute(Site& site, Value owner) {
   }
   if (!can_keep) return method;
   site.task.variables = nullptr;
+  site.forget_answer();
   return site.task.value.set_method(object_of(owner), found, method);
 }
 
@@ -266,7 +270,8 @@ Value load_method(Site& site, Value owner) {
   // The type of a native value has no instances with attributes of their own.
   const bool is_by_type =
       !owner.is(Kind::object) && site.method_type != nullptr && site.method_type == type_of(owner);
-  return is_by_type ? site.answer_with(owner, found) : answered(site, owner, found);
+  return is_by_type ? site.answer_with(owner, found, Site::never_rises)
+                    : answered(site, owner, found);
 }
 
 Value load_attribute(Site& site, Value owner) {

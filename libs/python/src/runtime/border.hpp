@@ -18,4 +18,20 @@ template <class Body>
   return error;
 }
 
+/// `body` takes the site if it wants it, and then as many operands as it has parameters.
+template <auto body>
+[[gnu::noinline]] Value with_operands(Site& site, Value a, Value b) noexcept {
+  return at_site(site, [=, &site] {
+    if constexpr (std::invocable<decltype(body), Site&, Value, Value>) {
+      return body(site, a, b);
+    } else if constexpr (std::invocable<decltype(body), Site&, Value>) {
+      return body(site, a);
+    } else if constexpr (std::invocable<decltype(body), Value, Value>) {
+      return body(a, b);
+    } else {
+      return body(a);
+    }
+  });
+}
+
 }  // namespace relight::python::runtime

@@ -204,36 +204,17 @@ class Boxer {
   return {bytes.head | whole, bytes.bits};
 }
 
-/// Absent if it is not one.
-[[gnu::always_inline]] inline Value scalar_of(PyObject* held) {
-  const PyTypeObject* const type = Py_TYPE(held);
-  if (type == &PyLong_Type) {
-    const auto* const digits = reinterpret_cast<PyLongObject*>(held);
-#if PY_VERSION_HEX >= 0x030C0000
-    if (PyUnstable_Long_IsCompact(digits)) return integer(PyUnstable_Long_CompactValue(digits));
-#else
-    if (Py_SIZE(held) == 1) return integer(digits->ob_digit[0]);
-#endif
-    int overflow = 0;
-    const std::int64_t number = PyLong_AsLongLongAndOverflow(held, &overflow);
-    return overflow == 0 ? integer(number) : absent;
-  }
-  if (type == &PyFloat_Type) {
-    return std::isnan(PyFloat_AS_DOUBLE(held)) ? absent : real(PyFloat_AS_DOUBLE(held));
-  }
-  if (type == &PyBool_Type) return boolean(held == Py_True);
-  return held == Py_None ? none : absent;
-}
-
 /// `room` is how many more items of tuples may be copied.
 Value unbox_at(PyObject* held, int depth, Py_ssize_t& room) {
-  if (const Value scalar = scalar_of(held); !scalar.is(Kind::absent)) return scalar;
+  if (const Value scalar = unbox_scalar(held); !scalar.is(Kind::absent)) return scalar;
   if (const Value view = view_of(held); !view.is(Kind::absent)) {
     keep(Py_NewRef(held));
     return view;
   }
+  if (PyList_CheckExact(held) || PyDict_CheckExact(held)) return kept(object(held));
   if (PyTuple_Check(held) && Py_SIZE(held) <= room && depth < max_unboxed_depth) {
-    if (const std::optional<ClassIndex> type = class_of_copied_tuple(held)) {
+    const bool is_pair = PyTuple_CheckExact(held) && Py_SIZE(held) == 2;
+    if (const std::optional<ClassIndex> type = is_pair ? 0 : class_of_copied_tuple(held)) {
       const std::size_t size = Py_SIZE(held);
       room -= Py_SIZE(held);
       Value* const items = allocate<Value>(size);
@@ -254,7 +235,7 @@ bool is_small_and_plain(PyObject* held) {
                                         Py_TPFLAGS_BYTES_SUBCLASS;
   PyTypeObject* const type = Py_TYPE(held);
   return (type->tp_flags & (of_any_size | Py_TPFLAGS_IMMUTABLETYPE)) == Py_TPFLAGS_IMMUTABLETYPE &&
-         type->tp_finalize == nullptr && class_of(type).shape == Shape::plain;
+         type->tp_finalize == nullptr && is_plain(object(held));
 }
 
 /// A guess at the memory that this object holds. Of a long container it looks at the first items.
@@ -293,6 +274,8 @@ std::size_t bytes_behind(PyObject* result, int depth = 0) {
 py::object box(Value value) {
   if (value.is(Kind::object)) return hold(object_of(value));
   if (value.is(Kind::integer)) return own(PyLong_FromLongLong(integer_of(value)));
+  if (value.is(Kind::real)) return own(PyFloat_FromDouble(real_of(value)));
+  if (value.is(Kind::none)) return hold(Py_None);
   return is_string(value) ? box_string(value) : Boxer().box_all(value);
 }
 
@@ -347,9 +330,15 @@ std::optional<ClassIndex> class_of_copied_tuple(PyObject* held) {
 }
 
 Value unbox_in_place(PyObject* held) {
-  if (const Value scalar = scalar_of(held); !scalar.is(Kind::absent)) return scalar;
+  if (const Value scalar = unbox_scalar(held); !scalar.is(Kind::absent)) return scalar;
   if (const Value view = view_of(held); !view.is(Kind::absent)) return view;
   return class_of_copied_tuple(held) || !wide_text_of(held).empty() ? absent : object(held);
+}
+
+Value unbox_long_integer(PyObject* held) {
+  int overflow = 0;
+  const std::int64_t number = PyLong_AsLongLongAndOverflow(held, &overflow);
+  return overflow == 0 ? integer(number) : absent;
 }
 
 Value unbox_any(PyObject* held) {
@@ -360,13 +349,13 @@ Value unbox_any(PyObject* held) {
 Value unbox_result(PyObject* result) {
   if (result == nullptr) return error;
   py::object owned = own(result);
-  if (const Value scalar = scalar_of(result); !scalar.is(Kind::absent)) return scalar;
+  if (const Value scalar = unbox_scalar(result); !scalar.is(Kind::absent)) return scalar;
   if (const Value view = view_of(result); !view.is(Kind::absent) && view.size() < small_string)
     return keep(owned.release().ptr()), view;
   if (is_small_and_plain(result)) return keep(owned.release().ptr()), object(result);
   const bool is_new = Py_REFCNT(result) == 1;
   const Value value = unbox(owned);
-  if (is_new) {
+  if (is_new && !all_leaves(value, is_scalar)) {
     charge(bytes_behind(result));
     fallbacks.met_finalizer |= Py_TYPE(result)->tp_finalize != nullptr && !PyGen_Check(result);
   }
@@ -380,7 +369,7 @@ Value unbox_item(PyObject* item) {
 }
 
 Value permanent(PyObject* constant) {
-  if (const Value scalar = scalar_of(constant); !scalar.is(Kind::absent)) return scalar;
+  if (const Value scalar = unbox_scalar(constant); !scalar.is(Kind::absent)) return scalar;
   Py_INCREF(constant);
   if (const Value view = view_of(constant); !view.is(Kind::absent)) return view;
   if (const std::string_view utf8 = wide_text_of(constant); !utf8.empty()) return text_of(utf8);

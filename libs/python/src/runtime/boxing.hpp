@@ -24,13 +24,35 @@ py::object box_key(Value key);
 /// Numbers, strings and small tuples become native. Anything else stays an object, which is used
 /// in place, so that compiled code sees all that Python code does to it.
 Value unbox_any(PyObject* held);
-/// Declines all but a float.
-inline Value unbox_real(PyObject* held) {
-  return PyFloat_CheckExact(held) ? real(PyFloat_AS_DOUBLE(held)) : declined;
+
+Value unbox_long_integer(PyObject* held);
+/// Of a float or of an integer below 2^60. It makes no call, and is absent for anything else.
+[[gnu::always_inline]] inline Value unbox_number(PyObject* held) {
+  if (PyFloat_CheckExact(held))
+    return std::isnan(PyFloat_AS_DOUBLE(held)) ? absent : real(PyFloat_AS_DOUBLE(held));
+  if (!PyLong_CheckExact(held)) return absent;
+#if PY_VERSION_HEX >= 0x030C0000
+  const _PyLongValue& parts = reinterpret_cast<PyLongObject*>(held)->long_value;
+  const std::size_t count = parts.lv_tag >> _PyLong_NON_SIZE_BITS;
+  const std::int64_t sign = 1 - static_cast<std::int64_t>(parts.lv_tag & _PyLong_SIGN_MASK);
+  const digit* const digits = parts.ob_digit;
+#else
+  const std::size_t count = std::abs(Py_SIZE(held));
+  const std::int64_t sign = int{Py_SIZE(held) > 0} - int{Py_SIZE(held) < 0};
+  const digit* const digits = reinterpret_cast<PyLongObject*>(held)->ob_digit;
+#endif
+  if (count > 2) return absent;
+  return integer(sign * (digits[0] | (count == 2 ? std::int64_t{digits[1]} << PyLong_SHIFT : 0)));
+}
+/// Absent unless it becomes a number or None.
+[[gnu::always_inline]] inline Value unbox_scalar(PyObject* held) {
+  if (const Value number = unbox_number(held); is_scalar(number)) return number;
+  if (PyLong_CheckExact(held)) return unbox_long_integer(held);
+  return PyBool_Check(held) ? boolean(held == Py_True) : held == Py_None ? none : absent;
 }
 inline Value unbox(py::handle held) {
-  const Value number = unbox_real(held.ptr());
-  return number.is(Kind::real) ? number : unbox_any(held.ptr());
+  const Value number = unbox_number(held.ptr());
+  return is_scalar(number) ? number : unbox_any(held.ptr());
 }
 /// Takes a new reference from the C API, or null for an error.
 Value unbox_result(PyObject* result);

@@ -7,6 +7,7 @@
 #include "runtime/compare.hpp"
 #include "runtime/containers.hpp"
 #include "runtime/lasting.hpp"
+#include "runtime/quick_calls.hpp"
 
 namespace relight::python::runtime {
 namespace {
@@ -22,8 +23,14 @@ Arguments arguments_for(Value callee, const Site& site, Value* given) {
 
 Value without_flag(Value callee) { return {callee.head & ~needs_self, callee.bits}; }
 
-[[gnu::noinline]] Value call_in_python(const Site& site, Value* given) {
+/// For a call that the site's own way has declined.
+[[gnu::noinline]] Value call_otherwise(const Site& site, Value* given) {
   const KnownCall& known = site.task.call;
+  if (known.builtin != nullptr && known.code != nullptr) {
+    const Value result =
+        call_function(*known.code, known.function.ptr(), arguments_at(site, given, known.has_self));
+    if (!result.is(Kind::declined)) return result;
+  }
   PyObject* const callable =
       known.callee.is(Kind::builtin) ? known.builtin->descriptor : object_of(known.callee);
   return call_python(callable, arguments_for(known.callee, site, given), known.is_plain);
@@ -33,12 +40,12 @@ Value without_flag(Value callee) { return {callee.head & ~needs_self, callee.bit
 template <auto body>
 Value if_known(Site& site, Value callee, Value* given) noexcept {
   const KnownCall& known = site.task.call;
-  if (callee.bits != known.callee.bits || callee.head != known.callee.head) [[unlikely]]
+  if (!known.is_for(callee)) [[unlikely]]
     return call_at(site, callee, given);
   if (!known.self.is(Kind::absent)) given[0] = known.self;
   return at_site(site, [&] {
     const Value result = body(site, given + !known.has_self);
-    return result.is(Kind::declined) ? call_in_python(site, given) : result;
+    return result.is(Kind::declined) ? call_otherwise(site, given) : result;
   });
 }
 
@@ -95,13 +102,12 @@ Value foreign(const Site&, Value*) { return declined; }
 
 /// Whether the site's silent clause would catch a ValueError.
 bool hides_value_error(const Site& site) {
-  static constinit Import builtins("builtins", "__dict__");
   const py::object& globals = site.code->task.globals;
   bool is_caught = site.silent_clause.size() == 0;
   for (const Value name : items_of(site.silent_clause)) {
     const py::object key = box(name);
     if (!globals || PyDict_Contains(globals.ptr(), key.ptr()) != 0) return false;
-    PyObject* const type = PyDict_GetItem(builtins.get(), key.ptr());
+    PyObject* const type = PyDict_GetItem(python_builtins.get(), key.ptr());
     if (type == nullptr || !PyExceptionClass_Check(type)) return false;
     is_caught |= PyErr_GivenExceptionMatches(PyExc_ValueError, type) != 0;
   }
@@ -127,14 +133,12 @@ Value conversion(Site& site, Value callee, Value* given) noexcept {
   return restore_exception(unseen);
 }
 
-using Run = Value (*)(Site&, Value, Value*) noexcept;
-
 /// The quickest way to a built-in, for a call whose arguments lie where it takes them, followed by
 /// room for those that are `missing`.
 template <std::uint32_t count, std::uint32_t missing>
 Value builtin_in_place(Site& site, Value callee, Value* given) noexcept {
   const KnownCall& known = site.task.call;
-  if (callee.bits != known.callee.bits || callee.head != known.callee.head) [[unlikely]]
+  if (!known.is_for(callee)) [[unlikely]]
     return call_at(site, callee, given);
   const Builtin& builtin = *known.builtin;
   Value* const values = given + !known.has_self;
@@ -147,7 +151,7 @@ Value builtin_in_place(Site& site, Value callee, Value* given) noexcept {
   ++heap::hot.ticks;
   return at_site(site, [&] {
     const Value result = builtin.row->run(values);
-    return result.is(Kind::declined) ? call_in_python(site, given) : result;
+    return result.is(Kind::declined) ? call_otherwise(site, given) : result;
   });
 }
 
@@ -164,13 +168,14 @@ Run run_for_positional(const KnownCall& known) {
                                                         : if_known<builtin_with<count>>;
 }
 
-Run run_for_builtin(const Site& site) {
-  const KnownCall& known = site.task.call;
+Run run_for_builtin(const Site& site, KnownCall& known) {
   if (site.detail_value.size() > 0) return if_known<builtin_with_any>;
-  return known.count == 1   ? run_for_positional<1>(known)
-         : known.count == 2 ? run_for_positional<2>(known)
-         : known.count == 3 ? run_for_positional<3>(known)
-                            : if_known<builtin_with_any>;
+  known.otherwise = known.count == 1   ? run_for_positional<1>(known)
+                    : known.count == 2 ? run_for_positional<2>(known)
+                    : known.count == 3 ? run_for_positional<3>(known)
+                                       : if_known<builtin_with_any>;
+  const Run quick = quick_call_for(known);
+  return quick != nullptr ? quick : known.otherwise;
 }
 
 /// Returns whether the site's arguments are the first of the function's parameters, in their order,
@@ -234,7 +239,11 @@ Run run_for_object(const Site& site, KnownCall& known) {
     ++known.count;
   }
   known.is_plain = callee.is_plain && (self == nullptr || is_plain(known.self));
-  if ((known.builtin = callee.builtin) != nullptr) return run_for_builtin(site);
+  if ((known.builtin = callee.builtin) != nullptr) {
+    known.function = hold(callable);
+    known.code = callee.code;
+    return run_for_builtin(site, known);
+  }
   if (callee.code != nullptr) return run_for_function<false>(site, known, callable, *callee.code);
   if (!PyType_Check(callable) || callee.is_plain) return if_known<foreign>;
   return run_for_class(site, known, reinterpret_cast<PyTypeObject*>(callable));
@@ -252,7 +261,7 @@ void learn(Site& site, Value callee) {
   } else if (callee.is(Kind::builtin)) {
     known.builtin = &as<Builtin>(callee);
     known.is_plain = identify(known.builtin->descriptor).is_plain;
-    site.run = reinterpret_cast<const void*>(run_for_builtin(site));
+    site.run = reinterpret_cast<const void*>(run_for_builtin(site, known));
   } else {
     known.held = hold(object_of(callee));
     site.run = reinterpret_cast<const void*>(run_for_object(site, known));

@@ -12,6 +12,6 @@ inline constexpr std::uint32_t max_filled_in = 4;
 ///
 /// The first call in a task gives the site a function that is made for its callee, and that comes
 /// back here for any other.
-Value call_at(Site& site, Value callee, Value* given) noexcept;
+[[gnu::noinline]] Value call_at(Site& site, Value callee, Value* given) noexcept;
 
 }  // namespace relight::python::runtime

@@ -11,6 +11,7 @@
 #include "runtime/containers.hpp"
 #include "runtime/functions.hpp"
 #include "runtime/items.hpp"
+#include "runtime/lasting.hpp"
 
 namespace relight::python::runtime {
 namespace {
@@ -21,8 +22,8 @@ struct KnownCallee {
   Callee callee;
   /// Keeps the address that it is filed under from being used again.
   py::object holder;
-  /// The one index or key of an itemgetter.
-  py::object item;
+  /// The tuple of an itemgetter's indexes or keys.
+  py::object items;
 };
 
 auto& callees() {
@@ -68,11 +69,10 @@ const void* key_of(PyObject* callable) {
     known.callee.code->use_in_task().globals = hold(PyFunction_GET_GLOBALS(callable));
   }
   if (is_instance_of(callable, item_getter_type)) {
-    const py::tuple items = py::handle(callable).attr("__reduce__")()[py::int_(1)];
-    if (items.size() == 1) known.item = items[0];
+    known.items = py::handle(callable).attr("__reduce__")()[py::int_(1)];
   }
   known.callee.is_native =
-      known.item ||
+      known.items ||
       (PyType_Check(callable) &&
        class_of(reinterpret_cast<PyTypeObject*>(callable)).shape >= Shape::named_tuple);
   if (callees().size() == max_callees) forget_callees();
@@ -93,8 +93,7 @@ constinit std::array<Recent, 64> recent_callees;
 
 [[gnu::always_inline]] inline const Callee& callee_of(PyObject* callable) {
   const void* const key = key_of(callable);
-  Recent& recent =
-      recent_callees[reinterpret_cast<std::uintptr_t>(key) / 32 % recent_callees.size()];
+  Recent& recent = recent_callees[place_by_address(key, 6)];
   if (recent.key != key) [[unlikely]]
     recent = {key, look_up(callable).callee};
   return recent.callee;
@@ -150,6 +149,14 @@ Value call_partial(const Partial& partial, const Arguments& arguments) {
   return call_with_keywords(function, joined, as<Dict>(keywords));
 }
 
+/// What an itemgetter with this tuple of keys gives.
+Value get_items(Value container, Value keys) {
+  if (items_of(keys).size() == 1) return get_item(container, items_of(keys)[0]);
+  const Value items = new_tuple(items_of(keys));
+  for (Value& item : items_of(items)) item = ok(get_item(container, item));
+  return items;
+}
+
 Value make_instance(const Class& type, const Arguments& arguments) {
   PyObject* const initialise = special_method(type.type, Special::init);
   if (initialise == nullptr) return declined;
@@ -180,9 +187,7 @@ Value call_with_few(const Builtin& builtin, const Arguments& arguments) {
 Value call_known(PyObject* callable, Callee callee, const Arguments& arguments) {
   PyObject* const self = callee.code == nullptr ? self_of(callable) : nullptr;
   Value result = declined;
-  if (callee.code != nullptr) {
-    result = call_function(*callee.code, callable, arguments);
-  } else if (callee.builtin != nullptr && self != nullptr) {
+  if (callee.builtin != nullptr && self != nullptr) {
     result = after(unbox(self), arguments, [&](const Arguments& all) {
       const Value made = call_with_few(*callee.builtin, all);
       if (made.is(Kind::declined)) std::copy_n(all.values + 1, arguments.count, arguments.values);
@@ -193,6 +198,8 @@ Value call_known(PyObject* callable, Callee callee, const Arguments& arguments) 
   } else if (PyType_Check(callable)) {
     result = call_class(reinterpret_cast<PyTypeObject*>(callable), arguments);
   }
+  if (result.is(Kind::declined) && callee.code != nullptr)
+    result = call_function(*callee.code, callable, arguments);
   if (!result.is(Kind::declined)) return result;
   return call_python(callable, arguments,
                      callee.is_plain && (self == nullptr || is_plain(object(self))));
@@ -207,10 +214,8 @@ Value call_object(PyObject* callable, const Arguments& arguments) {
   } else if (is_instance_of(callable, partial_type)) {
     result = call_partial(*reinterpret_cast<Partial*>(callable), arguments);
   } else if (is_instance_of(callable, item_getter_type)) {
-    PyObject* const item = look_up(callable).item.ptr();
-    if (item != nullptr && arguments.count == 1 && arguments.keywords == 0) {
-      result = get_item(arguments.values[0], unbox(item));
-    }
+    if (arguments.count == 1 && arguments.keywords == 0)
+      result = get_items(arguments.values[0], gather(unbox_shared(look_up(callable).items.ptr())));
   } else if (class_of(Py_TYPE(callable)).shape == Shape::attributes) {
     result = call_special_method(object(callable), Special::call, arguments);
   }
@@ -238,7 +243,7 @@ Value call_with(Value function, const Arguments& arguments) {
     }
     case Kind::getter:
       if (arguments.count != 1 || arguments.keywords != 0) break;
-      return get_item(arguments.values[0], as<Deferred>(function).parts[0]);
+      return get_items(arguments.values[0], as<Deferred>(function).parts[0]);
     default:
       break;
   }

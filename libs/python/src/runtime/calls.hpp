@@ -23,7 +23,7 @@ Value call_starred(Value function, Value positional, Value keywords);
 /// What a function, a method descriptor or a class is to the runtime.
 struct Callee {
   const Builtin* builtin = nullptr;
-  /// Of a function of the user's.
+  /// Of a function that may be compiled. If it has a `builtin` too, that is tried first.
   Code* code = nullptr;
   /// As call_python() takes it.
   bool is_plain = false;

@@ -71,8 +71,8 @@ const Class& find_class(PyTypeObject* type) {
 }  // namespace
 
 const Class& class_of(PyTypeObject* type) {
-  static constinit std::array<const Class*, 16> recent{};
-  const Class*& last = recent[reinterpret_cast<std::uintptr_t>(type) / 32 % recent.size()];
+  static constinit std::array<const Class*, 64> recent{};
+  const Class*& last = recent[place_by_address(type, 6)];
   const bool holds =
       last != nullptr && last->type == type &&
       (last->epoch == fallbacks.epoch || (type->tp_flags & Py_TPFLAGS_IMMUTABLETYPE) != 0);

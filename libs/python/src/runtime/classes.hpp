@@ -12,6 +12,7 @@ namespace relight::python::runtime {
 enum class Shape : std::uint8_t {
   opaque,       ///< As objects.
   plain,        ///< As objects, whose operations run no code of the user's.
+  container,    ///< As objects, which are Python's own containers.
   named_tuple,  ///< As a tuple with a class.
   attributes,   ///< Those that it makes or decodes, as an instance.
   row,          ///< As a tuple with a class, of which Row has one for each list of fields.

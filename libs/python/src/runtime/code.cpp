@@ -216,7 +216,10 @@ void forget_task_objects() {
   if (heap::hot.pins > 0 || heap::hot.scopes > 0) return;
   python_has_run();
   forget_watched_dicts();
-  for (Site* site : std::exchange(codes().sites_in_task, {})) std::exchange(site->task, {});
+  for (Site* site : std::exchange(codes().sites_in_task, {})) {
+    site->forget_answer();
+    std::exchange(site->task, {});
+  }
   for (Code* code : std::exchange(codes().codes_in_task, {})) std::exchange(code->task, {});
   forget_python_tables();
   forget_lasting_values();

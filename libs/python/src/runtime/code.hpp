@@ -57,8 +57,13 @@ struct DirectCall {
   std::vector<Value> cells;
 };
 
+/// Makes the call of an instruction: see call_at().
+using Run = Value (*)(Site& site, Value callee, Value* given) noexcept;
+
 /// What a site has called first in this task. It mostly calls the same again.
 struct KnownCall {
+  bool is_for(Value other) const { return other.bits == callee.bits && other.head == callee.head; }
+
   /// As the site gets it. `held` keeps it alive.
   Value callee = absent;
   py::object held;
@@ -71,6 +76,8 @@ struct KnownCall {
 
   /// What runs it: a built-in, or a Python function and its code.
   const Builtin* builtin = nullptr;
+  /// For the arguments that a built-in's quick call does not take.
+  Run otherwise = nullptr;
   py::object function;
   Code* code = nullptr;
   DirectCall direct;
@@ -102,12 +109,17 @@ struct Site : compiler::Site {
   };
   InTask& use_in_task();
 
-  /// Has machine code take `value` for this operand without a call, until Python code runs.
-  Value answer_with(Value operand, Value value) {
+  /// Has machine code take `value` for this operand without a call, until a counter rises.
+  Value answer_with(Value operand, Value value, const std::uint64_t& counter,
+                    const std::uint64_t& other = never_rises) {
     key = compiler::site_key_of(operand);
-    epoch = fallbacks.epoch;
+    counters[0] = &counter;
+    counters[1] = &other;
+    version = counter + other;
     return answer = value;
   }
+  void forget_answer() { key = 0; }
+  static constexpr std::uint64_t never_rises = 0;
 
   Code* code = nullptr;
   int offset = 0;

@@ -4,6 +4,7 @@
 
 #include "relight/core/hash.hpp"
 #include "runtime/boxing.hpp"
+#include "runtime/containers.hpp"
 #include "runtime/fallback.hpp"
 #include "runtime/items.hpp"
 
@@ -14,7 +15,7 @@ namespace {
 constexpr int max_compared_depth = 32;
 static_assert(max_leaf_depth < max_compared_depth);
 
-std::partial_ordering order_of_numbers(Value a, Value b) {
+[[gnu::always_inline]] inline std::partial_ordering order_of_numbers(Value a, Value b) {
   if (a.is(Kind::real) && b.is(Kind::real)) return real_of(a) <=> real_of(b);
   if (!a.is(Kind::real) && !b.is(Kind::real)) return integer_of(a) <=> integer_of(b);
   static_assert(std::numeric_limits<long double>::digits >= 64);
@@ -27,6 +28,19 @@ std::partial_ordering order_of_numbers(Value a, Value b) {
 /// Whether `==` between it and a value of another such kind is simply false.
 bool is_self_contained(Value value) { return value.kind() <= Kind::set; }
 
+std::optional<bool> equal_at(Value a, Value b, int depth);
+
+/// Also of sets.
+std::optional<bool> equal_dicts(const Dict& a, const Dict& b, int depth) {
+  if (a.size != b.size) return false;
+  for (const Item& item : std::span(a.items, a.size)) {
+    const Item* const other = find(b, item.key);
+    if (other == nullptr) return false;
+    if (const auto same = equal_at(item.value, other->value, depth + 1); same != true) return same;
+  }
+  return true;
+}
+
 std::optional<bool> equal_at(Value a, Value b, int depth) {
   a = settled(a);
   b = settled(b);
@@ -36,7 +50,11 @@ std::optional<bool> equal_at(Value a, Value b, int depth) {
   if (a.kind() != b.kind()) return false;
   if (is_string(a)) return is_same_string(a, b);
   if (a.is(Kind::none)) return true;
-  if (!is_sequence(a) || depth > max_compared_depth) return std::nullopt;
+  if (depth > max_compared_depth) return std::nullopt;
+  if (!is_sequence(a)) {
+    const bool are_plain = class_index(a) == 0 && class_index(b) == 0;
+    return are_plain ? equal_dicts(as<Dict>(a), as<Dict>(b), depth) : std::nullopt;
+  }
   const std::span left = items_of(a);
   const std::span right = items_of(b);
   if (a.is(Kind::list) && left.size() != right.size()) return false;
@@ -56,7 +74,10 @@ std::partial_ordering order_at(Value a, Value b, int depth) {
   const std::span left = items_of(a);
   const std::span right = items_of(b);
   for (std::size_t i = 0; i < std::min(left.size(), right.size()); ++i) {
-    if (left[i].is(Kind::none) && right[i].is(Kind::none)) continue;
+    if (left[i].head == right[i].head && is_scalar(left[i])) {
+      if (left[i].bits == right[i].bits) continue;
+      if (left[i].is(Kind::integer)) return integer_of(left[i]) <=> integer_of(right[i]);
+    }
     if (const auto order = order_at(left[i], right[i], depth + 1); order != 0) return order;
   }
   return left.size() <=> right.size();

@@ -14,9 +14,6 @@
 namespace relight::python::runtime {
 namespace {
 
-/// Up to this size, searching a dict from its start is quicker than hashing.
-constexpr std::uint32_t max_unindexed = 16;
-
 constinit Import group_type("relight.resultiterable", "ResultIterable");
 
 ClassIndex group_class() {
@@ -45,11 +42,25 @@ void build_index(Dict& dict) {
   for (std::uint32_t i = 0; i < dict.size; ++i) slot_of(dict, dict.items[i].key) = i + 1;
 }
 
+[[gnu::always_inline]] inline std::uint64_t mark_of(Value key) {
+  if (!is_string(key) || key.size() == 0) return 1;
+  return std::uint64_t{1} << (11 * key.size() + 5 * bytes_of(key).front() + bytes_of(key).back()) %
+                                 64;
+}
+
 [[gnu::always_inline]] inline Item* search(const Dict& dict, Value key) {
   for (Item& item : std::span(dict.items, dict.size)) {
     if (is_same_key(item.key, key)) return &item;
   }
   return nullptr;
+}
+
+Value new_special_dict(PyTypeObject* type, Dict::Missing missing) {
+  const Class& known = class_of(type);
+  if (known.index == 0) return declined;
+  const Value dict = new_dict(Kind::dict, known.index);
+  as<Dict>(dict).missing = missing;
+  return dict;
 }
 
 }  // namespace
@@ -109,7 +120,8 @@ Value gather_list(Value iterable) {
   const Value iterator = ok(iterate(iterable));
   if (const Value rest = take_rest_of_sequence(iterator); !rest.is(Kind::declined)) return rest;
   const Value list = new_list(12);
-  for_each(iterator, [&](Value item) { append(as<List>(list), item); });
+  ReadAhead items(iterator);
+  for (Value item; !(item = items.next(all_kinds)).is(Kind::end);) append(as<List>(list), item);
   return list;
 }
 
@@ -134,6 +146,8 @@ Item& find_or_add(Dict& dict, Value key) {
     std::uint32_t& place = slot_of(dict, key);
     if (place != 0) return dict.items[place - 1];
     place = dict.size + 1;
+  } else if (const std::uint64_t mark = mark_of(key); (dict.key_marks & mark) == 0) {
+    dict.key_marks |= mark;
   } else if (Item* const found = search(dict, key)) {
     return *found;
   }
@@ -151,7 +165,7 @@ bool remove(Dict& dict, const Item& item) {
 bool update_dict(Value dict, Value other) {
   dict = settled(dict);
   other = settled(other);
-  if (is_object_of(other, PyDict_Type)) {
+  if (is_plain_python_dict(other)) {
     PyObject* const held = object_of(other);
     other = new_dict();
     PyObject* key = nullptr;
@@ -164,10 +178,29 @@ bool update_dict(Value dict, Value other) {
   }
   if (!dict.is(Kind::dict) || !other.is(Kind::dict)) return false;
   const Dict& more = as<Dict>(other);
-  reserve(as<Dict>(dict), as<Dict>(dict).size + more.size);
+  reserve(as<Dict>(dict), as<Dict>(dict).size + more.size + 2);
+  const bool are_new = as<Dict>(dict).size == 0 && more.size <= max_unindexed;
   for (const Item& item : std::span(more.items, more.size))
-    put(as<Dict>(dict), item.key, item.value);
+    are_new ? add_new_key(as<Dict>(dict), item) : put(as<Dict>(dict), item.key, item.value);
   return true;
+}
+
+PyTypeObject* counter_type() {
+  static constinit Import type("collections", "Counter");
+  return reinterpret_cast<PyTypeObject*>(type.get());
+}
+
+PyTypeObject* default_dict_type() {
+  static constinit Import type("_collections", "defaultdict");
+  return reinterpret_cast<PyTypeObject*>(type.get());
+}
+
+Value new_counter() { return new_special_dict(counter_type(), Dict::Missing::is_zero); }
+
+Value new_default_dict(Value factory) {
+  const Value dict = new_special_dict(default_dict_type(), Dict::Missing::is_made);
+  if (dict.is(Kind::dict)) as<Dict>(dict).factory = factory;
+  return dict;
 }
 
 Value add_to_set(Value set, Value member) {

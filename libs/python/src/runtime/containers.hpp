@@ -50,11 +50,32 @@ inline Value new_dict(Kind kind = Kind::dict, ClassIndex type = 0) {
 }
 void reserve(Dict& dict, std::size_t size);
 
+PyTypeObject* counter_type();
+PyTypeObject* default_dict_type();
+/// These decline if the worker has met too many classes.
+Value new_counter();
+Value new_default_dict(Value factory);
+
+/// Whether it is Python's own dict, defaultdict or Counter, which act alike for a key that is
+/// there.
+inline bool is_plain_python_dict(Value value) {
+  if (!value.is(Kind::object) || !PyDict_Check(object_of(value))) return false;
+  const PyTypeObject* const type = Py_TYPE(object_of(value));
+  return type == &PyDict_Type || type == default_dict_type() || type == counter_type();
+}
+
 /// For these, the key must satisfy is_key().
 Item* find(const Dict& dict, Value key);
 /// The key's item. A new one has an absent value, which the caller must replace.
 Item& find_or_add(Dict& dict, Value key);
 inline void put(Dict& dict, Value key, Value value) { find_or_add(dict, key).value = value; }
+/// Up to this size, searching a dict from its start is quicker than hashing.
+inline constexpr std::uint32_t max_unindexed = 16;
+/// For a dict that is smaller than that, has room, and surely lacks the key.
+inline void add_new_key(Dict& dict, Item item) {
+  dict.key_marks = ~std::uint64_t{0};
+  dict.items[dict.size++] = item;
+}
 /// Removes the item, unless that is better left to CPython.
 bool remove(Dict& dict, const Item& item);
 

@@ -21,10 +21,10 @@ bool start_versioning(PyObject* dict);
 inline constinit std::array<std::uint64_t, 256> dict_versions{};
 /// Rises when the dict changes, whoever does that.
 inline std::uint64_t& version_of(const PyObject* dict) {
-  return dict_versions[reinterpret_cast<std::uintptr_t>(dict) * 0x9E3779B97F4A7C15 >> 56];
+  return dict_versions[place_by_address(dict, 8)];
 }
 #else
-inline std::uint64_t version_of(const PyObject* dict) {
+inline const std::uint64_t& version_of(const PyObject* dict) {
   return reinterpret_cast<const PyDictObject*>(dict)->ma_version_tag;
 }
 #endif

@@ -76,6 +76,15 @@ py::object caller_at(Site& site, const Arguments& arguments) {
   return site.task.callers[arity];
 }
 
+/// Whether a plain function that is given this neither warns nor looks at its caller's frame. It
+/// may still run the user's code, for what a container holds.
+bool is_unaware_of_frames(Value value) {
+  if (!value.is(Kind::object)) return !value.is(Kind::instance);
+  PyTypeObject* const type = Py_TYPE(object_of(value));
+  return type == &PyList_Type || type == &PyDict_Type || type == &PySet_Type || is_plain(value) ||
+         class_of(type).shape == Shape::container;
+}
+
 /// Does the accounts of a call that has returned `result`.
 Value after_call(PyObject* result, Site* site, bool was_plain) {
   fallbacks.cost += was_plain ? plain_call_cost : other_call_cost;
@@ -98,7 +107,9 @@ bool is_plain_otherwise(Value value, int depth) {
   PyObject* const held = object_of(value);
   auto* const type =
       PyType_CheckExact(held) ? reinterpret_cast<PyTypeObject*>(held) : Py_TYPE(held);
-  return class_of(type).shape == Shape::plain;
+  if (class_of(type).shape != Shape::plain) return false;
+  if (PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE) != 0) known_plain_type(type) = type;
+  return true;
 }
 
 Value call_python(PyObject* function, const Arguments& arguments, bool is_plain_function) {
@@ -117,7 +128,8 @@ Value call_python(PyObject* function, const Arguments& arguments, bool is_plain_
     py::object names;
     if (arguments.keywords > 0)
       names = box(value_at(Kind::tuple, arguments.names, arguments.keywords));
-    if (plain || site == nullptr) {
+    if (plain || site == nullptr ||
+        (is_plain_function && std::ranges::all_of(values, is_unaware_of_frames))) {
       result = boxed.call(function, {}, arguments.keywords, names);
     } else {
       const py::object caller = caller_at(*site, arguments);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <initializer_list>
 
 #include "runtime/value.hpp"
@@ -43,12 +44,19 @@ class Import {
 };
 
 inline constexpr const char* fallbacks_module = "relight._compiler.fallbacks";
+inline constinit Import python_builtins("builtins", "__dict__");
 
+/// Some of the types whose Shape is plain for good.
+inline const PyTypeObject*& known_plain_type(const PyTypeObject* type) {
+  static constinit std::array<const PyTypeObject*, 64> types{};
+  return types[place_by_address(type, 6)];
+}
 bool is_plain_otherwise(Value value, int depth);
 /// Whether operations on it run no code of the user's.
 inline bool is_plain(Value value) {
-  return value.kind() < Kind::tuple || is_object_of(value, PyLong_Type) ||
-         is_plain_otherwise(value, 0);
+  if (value.kind() < Kind::tuple) return true;
+  const PyTypeObject* const type = value.is(Kind::object) ? Py_TYPE(object_of(value)) : nullptr;
+  return (type != nullptr && known_plain_type(type) == type) || is_plain_otherwise(value, 0);
 }
 
 /// Has CPython make a call. `is_plain_function` says that it runs no code of the user's if its

@@ -91,24 +91,17 @@ void hand_over(const Iterator& generator) {
   static_cast<BoxedGenerator*>(boxed)->take_over(generator);
 }
 
-constexpr IteratorType generator_type{
-    [](Iterator& self) {
-      const Value item = resume(*reinterpret_cast<const Code*>(self.stop), &as<Value>(self.source),
-                                reinterpret_cast<const void*>(self.step), self.index);
-      if (self.boxed != nullptr) [[unlikely]]
-        hand_over(self);
-      return item;
-    },
-    [](Iterator& self) {
-      static constinit Import generator(fallbacks_module, "generator");
-      const py::object items = make_iterator<BoxedGenerator>(self);
-      const py::object made =
-          python::call(generator.get(), items, reinterpret_cast<const Code*>(self.stop)->object);
-      self.extra = pair_of(self.extra, unbox(items));
-      self.boxed = object_of(unbox(made));  // Its variables may lead back to it.
-      hand_over(self);
-      return made;
-    }};
+[[gnu::always_inline]] inline Value next_of_generator(Iterator& self, compiler::Outlet* outlet) {
+  Value* const frame = &as<Value>(self.source);
+  const bool was_suspended = self.index == suspended;
+  if (was_suspended) frame[1].bits = reinterpret_cast<std::uintptr_t>(outlet);
+  const Value item = resume(*reinterpret_cast<const Code*>(self.stop), frame,
+                            reinterpret_cast<const void*>(self.step), self.index);
+  if (was_suspended) frame[1].bits = 0;
+  if (self.boxed != nullptr) [[unlikely]]
+    hand_over(self);
+  return item;
+}
 
 /// The parts of a Python function.
 struct PythonFunction {
@@ -171,15 +164,20 @@ bool bind(const Code& code, const Function& function, const Arguments& arguments
 
 template <class Function>
 Value new_generator(const Code& code, const Function& function, const Arguments& arguments) {
-  const std::size_t size = 1 + code.variables;
+  const std::size_t size = compiler::generator_header + code.variables;
   Value* const frame = allocate<Value>(size);
-  std::fill_n(frame, size, absent);
-  frame[0] = integer(0);
-  if (!bind(code, function, arguments, frame + 1)) return declined;
+  Value* const variables = std::fill_n(frame, compiler::generator_header, integer(0));
+  std::fill_n(variables, code.variables, absent);
+  if (code.all_parameters() == 1 && code.positional == 1 && arguments.count == 1 &&
+      arguments.keywords == 0) {
+    variables[0] = arguments.values[0];  // As for every generator expression.
+  } else if (!bind(code, function, arguments, variables)) {
+    return declined;
+  }
   for (std::size_t i = 0; i < code.cells; ++i)
-    frame[1 + code.locals - code.cells + i] = function.cell(i);
+    variables[code.locals - code.cells + i] = function.cell(i);
   return new_iterator({{},
-                       &generator_type,
+                       &generator_iterator,
                        value_at(Kind::tuple, frame, size),
                        function.itself(),
                        suspended,
@@ -205,6 +203,31 @@ Value enter(const Code& code, const Function& function, const Arguments& argumen
 }
 
 }  // namespace
+
+const IteratorType generator_iterator{
+    [](Iterator& self) { return next_of_generator(self, nullptr); },
+    [](Iterator& self) {
+      static constinit Import generator(fallbacks_module, "generator");
+      const py::object items = make_iterator<BoxedGenerator>(self);
+      const py::object made =
+          python::call(generator.get(), items, reinterpret_cast<const Code*>(self.stop)->object);
+      self.extra = pair_of(self.extra, unbox(items));
+      self.boxed = object_of(unbox(made));  // Its variables may lead back to it.
+      hand_over(self);
+      return made;
+    }};
+
+Value* run_ahead(Value generator, std::span<Value> room, Kinds kinds) {
+  tick();
+  compiler::Outlet outlet{room.data(), &room.back(), kinds};
+  Iterator& self = as<Iterator>(generator);
+  // The tick may have run Python code that has got hold of it.
+  const Value item =
+      self.boxed == nullptr ? next_of_generator(self, &outlet) : next_item(generator);
+  *outlet.next = ok(item);
+  add_ticks(outlet.next - room.data());
+  return outlet.next + 1;
+}
 
 bool bind_keywords(const Arguments& arguments, std::span<const Value> names, std::size_t first,
                    Value* places, Value rest) {

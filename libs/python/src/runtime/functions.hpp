@@ -11,6 +11,11 @@ namespace relight::python::runtime {
 Value call_function(Code& code, PyObject* function, const Arguments& arguments);
 Value call_closure(Value closure, const Arguments& arguments);
 
+extern const IteratorType generator_iterator;
+/// Fills `room` with a generator's next items, as far as the first that is `end` or is not of the
+/// `kinds`. Returns where they stop.
+Value* run_ahead(Value generator, std::span<Value> room, Kinds kinds);
+
 /// `__init__` and so on.
 enum class Special : std::uint8_t { init, call, iter, len };
 /// Null unless the class defines it in Python.

@@ -13,9 +13,10 @@ namespace {
 constexpr std::size_t block_bytes = std::size_t{64} << 10;
 constexpr std::size_t max_spare_blocks = 64;
 constexpr std::size_t min_hole_bytes = 512;
-constexpr std::size_t min_bytes_between_collections = std::size_t{1} << 20;
+constexpr std::size_t min_bytes_between_collections = std::size_t{1} << 19;
 constexpr std::size_t crowded_bytes = std::size_t{2} << 20;
-constexpr std::size_t bytes_per_kept_object = 64;
+/// More than most take, so that they are dropped while they are still in the processor's cache.
+constexpr std::size_t bytes_per_kept_object = 256;
 constexpr std::uint64_t ticks_between_polls = 1 << 12;
 constexpr std::uint64_t ticks_between_yields = 1 << 20;
 

@@ -26,13 +26,6 @@ bool locate(std::int64_t& index, std::size_t size) {
   return static_cast<std::size_t>(index) < size;
 }
 
-/// A dict or a defaultdict, which act alike as long as the key is there.
-bool is_plain_dict(PyObject* held) {
-  static constinit Import default_dict("_collections", "defaultdict");
-  return PyDict_CheckExact(held) ||
-         reinterpret_cast<PyObject*>(Py_TYPE(held)) == default_dict.get();
-}
-
 Value item_at(Value container, std::int64_t index) {
   if (is_sequence(container)) {
     const std::span items = items_of(container);
@@ -137,7 +130,7 @@ std::optional<bool> holds(Value container, Value member) {
   if (!container.is(Kind::object) || !is_plain_key(member)) return {};
   PyObject* const held = object_of(container);
   if (PyAnySet_CheckExact(held)) return is_in_python_set(held, member);
-  if (is_plain_dict(held)) return is_in_python_dict(held, member);
+  if (is_plain_python_dict(container)) return is_in_python_dict(held, member);
   return {};
 }
 
@@ -158,8 +151,9 @@ Value get_item(Value container, Value key) {
   Value found = declined;
   if (container.is(Kind::dict)) {
     if (is_key(key)) found = item_of_dict(container, key);
-  } else if (container.is(Kind::object) && is_plain_dict(object_of(container))) {
+  } else if (is_plain_python_dict(container)) {
     if (is_plain_key(key)) found = find_in_python_dict(object_of(container), key);
+    if (found.is(Kind::absent) && is_object_of(container, *counter_type())) return integer(0);
   } else if (container.is(Kind::match)) {
     found = group_of(container, key);
   } else if (key.is(Kind::integer)) {
@@ -208,8 +202,7 @@ Value store_item(Value container, Value key, Value value) {
              value.is(Kind::integer) && value.bits < 256 &&
              locate(index, Py_SIZE(object_of(container)))) {
     PyByteArray_AS_STRING(object_of(container))[index] = static_cast<char>(value.bits);
-  } else if (container.is(Kind::object) && is_plain_dict(object_of(container)) &&
-             is_plain_key(key)) {
+  } else if (is_plain_python_dict(container) && is_plain_key(key)) {
     store_in_python_dict(object_of(container), key, value);
   } else {
     return operate_in_python(in_python, {container, key, value});
@@ -239,7 +232,7 @@ Value length_of_container(Value value) {
   if (value.is(Kind::view)) return length_of_container(settled(as<Deferred>(value).parts[0]));
   if (is_python_sequence(value)) return integer(Py_SIZE(object_of(value)));
   if (!value.is(Kind::object)) return declined;
-  if (PyDict_CheckExact(object_of(value))) return integer(PyDict_GET_SIZE(object_of(value)));
+  if (is_plain_python_dict(value)) return integer(PyDict_GET_SIZE(object_of(value)));
   return PyAnySet_CheckExact(object_of(value)) ? integer(PySet_GET_SIZE(object_of(value)))
                                                : declined;
 }

@@ -2,11 +2,9 @@
 
 #include <pybind11/pybind11.h>
 
-#include "builtins/table.hpp"
 #include "runtime/boxing.hpp"
-#include "runtime/calls.hpp"
-#include "runtime/compare.hpp"
 #include "runtime/containers.hpp"
+#include "runtime/fallback.hpp"
 #include "runtime/functions.hpp"
 #include "runtime/items.hpp"
 #include "runtime/text.hpp"
@@ -14,17 +12,6 @@
 
 namespace relight::python::runtime {
 namespace {
-
-py::object make_in_python(PyTypeObject& type, Value arguments) {
-  return own(PyObject_CallObject(reinterpret_cast<PyObject*>(&type), box(arguments).ptr()));
-}
-
-/// Python's iterator over a sequence, moved to a place.
-py::object placed(py::object iterator, std::int64_t index) {
-  if (index == exhausted) return advanced(iterator, index);
-  iterator.attr("__setstate__")(index);
-  return iterator;
-}
 
 py::object box_sequence_iterator(Iterator& self) {
   return placed(py::iter(box(self.source)), self.index);
@@ -35,9 +22,19 @@ Value finish(Iterator& self) {
   return end;
 }
 
-bool is_any_sequence(Value value) { return is_sequence(value) || is_python_sequence(value); }
+[[gnu::noinline]] Value next_unboxed(Iterator& self) {
+  return item_or_end(self.source, self.index++);
+}
 
-/// `index` counts characters, and `stop` bytes.
+Value next_pair(Iterator& self) {
+  const Value first = item_or_end(self.source, self.index);
+  const Value second = first.is(Kind::end) ? end : item_or_end(self.extra, self.index);
+  if (second.is(Kind::end)) return finish(self);
+  ++self.index;
+  return pair_of(first, second);
+}
+
+/// Over bytes or a wide text. `index` counts characters, and `stop` bytes.
 constexpr IteratorType string_iterator{
     [](Iterator& self) {
       const std::string_view rest = bytes_of(self.source).substr(self.stop);
@@ -49,18 +46,6 @@ constexpr IteratorType string_iterator{
       return substring(self.source, rest.substr(0, size));
     },
     box_sequence_iterator};
-
-/// `index` is the next item's place, plus one.
-constexpr IteratorType reversed_iterator{
-    [](Iterator& self) {
-      const Value size = length_of_container(settled(self.source));
-      if (self.index == 0 || self.index > integer_of(size)) return finish(self);
-      return get_item(self.source, integer(--self.index));
-    },
-    [](Iterator& self) {
-      return placed(make_in_python(PyReversed_Type, new_tuple({&self.source, 1})),
-                    self.index == exhausted ? -1 : self.index - 1);
-    }};
 
 std::int64_t size_of_dict(const Dict& dict) {
   return dict.boxed != nullptr ? PyDict_GET_SIZE(dict.boxed) : dict.size;
@@ -131,169 +116,24 @@ bool is_collection_iterator(const PyTypeObject* type) {
          type == &PyRangeIter_Type;
 }
 
-/// A StopIteration from the function of `map` or `filter` ends whatever reads them.
-Value ended_by_stop(Value result) {
-  if (!result.is(Kind::error) || PyErr_ExceptionMatches(PyExc_StopIteration) == 0) return result;
-  PyErr_Clear();
-  return end;
-}
-
-/// The next item of each of a tuple of iterators, as a tuple.
-Value next_of_each(Value iterators) {
-  Value* const items = allocate<Value>(iterators.size());
-  for (std::size_t i = 0; i < iterators.size(); ++i) {
-    const Value item = next_or_error(items_of(iterators)[i]);
-    if (item.kind() >= Kind::end) return item;
-    items[i] = item;
-  }
-  return value_at(Kind::tuple, items, iterators.size());
-}
-
-Value iterate_each(Value iterables) {
-  const Value iterators = new_tuple(items_of(iterables));
-  for (Value& each : items_of(iterators)) each = ok(iterate(each));
-  return iterators;
-}
-
-constexpr IteratorType zip_iterator{
-    [](Iterator& self) { return next_of_each(self.source); },
-    [](Iterator& self) { return make_in_python(PyZip_Type, self.source); }};
-
-/// As item_or_end(), but it makes no call, and declines where that would take one.
-[[gnu::always_inline]] inline Value item_at_hand(Value sequence, std::int64_t index) {
-  if (sequence.is(Kind::object)) {
-    PyObject* const held = object_of(sequence);
-    return index < Py_SIZE(held) ? unbox_real(PySequence_Fast_GET_ITEM(held, index)) : declined;
-  }
-  if (sequence.is(Kind::list) && as<List>(sequence).boxed != nullptr) return declined;
-  return index < std::ssize(items_of(sequence)) ? items_of(sequence)[index] : declined;
-}
-
-[[gnu::noinline]] Value next_pair(Iterator& self) {
-  const Value first = item_or_end(self.source, self.index);
-  const Value second = item_or_end(self.extra, self.index);
-  if (first.is(Kind::end) || second.is(Kind::end)) return finish(self);
-  ++self.index;
-  return pair_of(first, second);
-}
-
-/// `zip` of the two sequences `source` and `extra`, which needs no iterators of theirs.
-constexpr IteratorType pairs_iterator{
-    [](Iterator& self) {
-      const Value first = item_at_hand(self.source, self.index);
-      if (first.is(Kind::declined)) return next_pair(self);
-      const Value second = item_at_hand(self.extra, self.index);
-      if (second.is(Kind::declined) || !heap::has_room_for(2 * sizeof(Value)))
-        return next_pair(self);
-      ++self.index;
-      return pair_of(first, second);
-    },
-    [](Iterator& self) {
-      const auto rest_of = [&](Value each) { return placed(py::iter(box(each)), self.index); };
-      return python::call(reinterpret_cast<PyObject*>(&PyZip_Type), rest_of(self.source),
-                          rest_of(self.extra));
-    }};
-
-Value new_zip(Value* a) {
-  const std::span iterables = items_of(a[0]);
-  if (iterables.empty() || a[1].bits != 0) return declined;
-  if (iterables.size() == 2 && is_any_sequence(iterables[0]) && is_any_sequence(iterables[1]))
-    return new_iterator({{}, &pairs_iterator, iterables[0], iterables[1]});
-  return new_iterator({{}, &zip_iterator, iterate_each(a[0])});
-}
-
-template <std::uint32_t count>
-Value map_next_of(const Iterator& self) {
-  Value items[count];
-  for (std::uint32_t i = 0; i < count; ++i) {
-    if ((items[i] = next_or_error(items_of(self.source)[i])).kind() >= Kind::end) return items[i];
-  }
-  if (self.step == 0) return call_with(self.extra, {items, count});
-  const Value result = call_builtin<count>(*reinterpret_cast<const Builtin*>(self.step), items);
-  return result.is(Kind::declined) ? call_after_all(self.extra, {items, count}) : result;
-}
-
-/// `extra` is the function, and `step` its Builtin if it is one.
-constexpr IteratorType map_iterator{
-    [](Iterator& self) {
-      if (self.source.size() == 1) return ended_by_stop(map_next_of<1>(self));
-      if (self.source.size() == 2) return ended_by_stop(map_next_of<2>(self));
-      const Value items = next_of_each(self.source);
-      if (!items.is(Kind::tuple)) return items;
-      return ended_by_stop(call_with(self.extra, {items_of(items).data(), items.size()}));
-    },
-    [](Iterator& self) {
-      const Value arguments = new_list({&self.extra, 1});
-      extend_list(arguments, self.source);
-      return make_in_python(PyMap_Type, new_tuple(items_of(arguments)));
-    }};
-
-constexpr IteratorType filter_iterator{
-    [](Iterator& self) {
-      for (;;) {
-        const Value item = next_item(self.source);
-        if (item.is(Kind::end)) return end;
-        const Value test =
-            self.extra.is(Kind::none) ? item : ended_by_stop(invoke(self.extra, item));
-        if (test.kind() >= Kind::end) return test;
-        if (is_true(test)) return item;
-      }
-    },
-    [](Iterator& self) { return make_in_python(PyFilter_Type, pair_of(self.extra, self.source)); }};
-
-constexpr IteratorType enumerate_iterator{
-    [](Iterator& self) {
-      const std::int64_t index = self.index++;  // Its source may box it.
-      try {
-        const Value item = next_item(self.source);
-        if (!item.is(Kind::end)) return pair_of(integer(index), item);
-      } catch (...) {
-        --self.index;
-        throw;
-      }
-      --self.index;
-      return end;
-    },
-    [](Iterator& self) {
-      return make_in_python(PyEnum_Type, pair_of(self.source, integer(self.index)));
-    }};
-
-bool is_small(Value number) {
-  return -(1LL << 61) < integer_of(number) && integer_of(number) < 1LL << 61;
-}
-
-Value new_range(Value* a) {
-  const bool has_start = !a[1].is(Kind::absent);
-  const Deferred range{
-      {},
-      [](const Deferred& self) { return make_in_python(PyRange_Type, new_tuple(self.parts)); },
-      {has_start ? a[0] : integer(0), a[has_start ? 1 : 0],
-       a[2].is(Kind::absent) ? integer(1) : a[2]}};
-  if (range.parts[2].bits == 0 || !std::ranges::all_of(range.parts, is_small)) return declined;
-  return value_at(Kind::range, &make(range));
-}
-
-Value next_or_default(Value* a) {
-  if (!a[0].is(Kind::iterator) && !(a[0].is(Kind::object) && stream_of(object_of(a[0])) != nullptr))
-    return declined;
-  const Value item = next_or_error(a[0]);
-  if (!item.is(Kind::end)) return item;
-  if (!a[1].is(Kind::absent)) return a[1];
-  PyErr_SetNone(PyExc_StopIteration);
-  return error;
-}
-
 }  // namespace
 
 const IteratorType python_iterator{[](Iterator& self) { return next_of_python(self.boxed); },
                                    nullptr};
 
 const IteratorType sequence_iterator{[](Iterator& self) {
-                                       const Value item = item_or_end(self.source, self.index);
-                                       return item.is(Kind::end) ? finish(self)
-                                                                 : (++self.index, item);
+                                       const Value item = next_at_hand(self);
+                                       return item.is(Kind::declined) ? next_unboxed(self) : item;
                                      },
                                      box_sequence_iterator};
+
+const IteratorType pairs_iterator{next_pair, [](Iterator& self) {
+                                    const auto rest_of = [&](Value each) {
+                                      return placed(py::iter(box(each)), self.index);
+                                    };
+                                    return python::call(reinterpret_cast<PyObject*>(&PyZip_Type),
+                                                        rest_of(self.source), rest_of(self.extra));
+                                  }};
 
 /// The bounds of a range are small enough for these sums.
 const IteratorType range_iterator{
@@ -306,6 +146,14 @@ const IteratorType range_iterator{
       return py::iter(make_in_python(PyRange_Type, new_tuple(bounds)));
     }};
 
+Value new_range(Value start, Value stop, Value step) {
+  if (step.bits == 0 || !is_small(start) || !is_small(stop) || !is_small(step)) return declined;
+  const auto in_python = [](const Deferred& self) {
+    return make_in_python(PyRange_Type, new_tuple(self.parts));
+  };
+  return value_at(Kind::range, &make(Deferred{{}, in_python, {start, stop, step}}));
+}
+
 Value iterate(Value iterable) {
   static constinit Import in_python("builtins", "iter");
   const auto over = [&](const IteratorType& type) { return new_iterator({{}, &type, iterable}); };
@@ -317,7 +165,7 @@ Value iterate(Value iterable) {
       return over(sequence_iterator);
     case Kind::text:
     case Kind::bytes:
-      return over(string_iterator);
+      return over(is_indexed_in_place(iterable) ? sequence_iterator : string_iterator);
     case Kind::dict:
       return iterate_dict(iterable, Part::keys);
     case Kind::view:
@@ -326,16 +174,8 @@ Value iterate(Value iterable) {
         return iterate_dict(parts[0], static_cast<Part>(parts[1].bits));
       }
       break;
-    case Kind::range: {
-      const Value* const bounds = as<Deferred>(iterable).parts;
-      return new_iterator({{},
-                           &range_iterator,
-                           none,
-                           none,
-                           integer_of(bounds[0]),
-                           integer_of(bounds[1]),
-                           integer_of(bounds[2])});
-    }
+    case Kind::range:
+      return iterate_range(iterable);
     case Kind::instance: {
       if (const Value values = values_of_group(iterable); values.is(Kind::list))
         return iterate(values);
@@ -350,7 +190,7 @@ Value iterate(Value iterable) {
       break;
   }
   if (is_python_sequence(iterable)) return over(sequence_iterator);
-  if (is_object_of(iterable, PyDict_Type)) return iterate_dict(as_boxed_dict(iterable), Part::keys);
+  if (is_plain_python_dict(iterable)) return iterate_dict(as_boxed_dict(iterable), Part::keys);
   if (iterable.is(Kind::object) && stream_of(object_of(iterable)) != nullptr) return iterable;
   if (iterable.is(Kind::set) ||
       (iterable.is(Kind::object) && is_python_collection(object_of(iterable)))) {
@@ -395,37 +235,19 @@ Value take_rest_of_sequence(Value iterator) {
   return new_list(items_of(self.source).subspan(std::exchange(self.index, exhausted)));
 }
 
+py::object make_in_python(PyTypeObject& type, Value arguments) {
+  return own(PyObject_CallObject(reinterpret_cast<PyObject*>(&type), box(arguments).ptr()));
+}
+
+py::object placed(py::object iterator, std::int64_t index) {
+  if (index == exhausted) return advanced(iterator, index);
+  iterator.attr("__setstate__")(index);
+  return iterator;
+}
+
 py::object advanced(py::handle iterator, std::int64_t taken) {
   static constinit Import advance(fallbacks_module, "advanced");
   return python::call(advance.get(), iterator, py::int_(taken));
-}
-
-Rows iterator_builtins() {
-  static constexpr BuiltinRow rows[] = {
-      {"iter", "iterable", [](Value* a) { return iterate(a[0]); }},
-      {"next", "iterator, any?", next_or_default},
-      {"range", "count, count?, count?", new_range},
-      {"enumerate", "iterable, start=int?",
-       [](Value* a) {
-         if (!is_small(a[1])) return declined;
-         return new_iterator({{}, &enumerate_iterator, ok(iterate(a[0])), none, integer_of(a[1])});
-       }},
-      {"zip", "iterable..., *, strict=bool?", new_zip},
-      {"map", "function, iterable...",
-       [](Value* a) {
-         if (a[1].size() == 0) return declined;
-         const auto builtin = reinterpret_cast<std::intptr_t>(unbound_builtin(a[0]));
-         return new_iterator({{}, &map_iterator, iterate_each(a[1]), a[0], 0, 0, builtin});
-       }},
-      {"filter", "function|None, iterable",
-       [](Value* a) { return new_iterator({{}, &filter_iterator, ok(iterate(a[1])), a[0]}); }},
-      {"reversed", "list|tuple",
-       [](Value* a) {
-         return new_iterator(
-             {{}, &reversed_iterator, a[0], none, integer_of(length_of_container(a[0]))});
-       }},
-  };
-  return rows;
 }
 
 }  // namespace relight::python::runtime

@@ -25,6 +25,7 @@ struct Lasting {
   std::size_t bytes = 0;
   /// Whether it may have more than `max_bytes_for_items`, once that has been asked.
   std::optional<bool> may_grow;
+  bool has_shared_parts = false;
 };
 
 Lasting& lasting() {
@@ -70,6 +71,24 @@ Value find_or_make(PyObject* held, std::size_t max_bytes) {
   return all.by_object[Py_NewRef(held)] = made;
 }
 
+/// Absent if the object could hold much memory, or anything that has to be dropped on time.
+Value value_to_share(PyObject* held) {
+  constexpr Py_ssize_t max_shared_size = 256;
+  const auto items = [=] { return std::span(PySequence_Fast_ITEMS(held), Py_SIZE(held)); };
+  if (PyUnicode_CheckExact(held))
+    return PyUnicode_GET_LENGTH(held) <= max_shared_size ? unbox_in_place(held) : absent;
+  if (PyList_CheckExact(held)) {
+    const bool is_vector = Py_SIZE(held) > 0 && Py_SIZE(held) <= max_shared_size &&
+                           PyFloat_CheckExact(items().front()) &&
+                           PyFloat_CheckExact(items().back());
+    return is_vector ? object(held) : absent;
+  }
+  const auto is_list = [](PyObject* item) { return PyList_Check(item); };
+  if (!PyTuple_Check(held) || (Py_SIZE(held) <= 4 && std::ranges::any_of(items(), is_list)))
+    return absent;
+  return find_or_make(held, max_bytes_for_items);
+}
+
 }  // namespace
 
 Value unbox_outside_heap(PyObject* held) {
@@ -82,13 +101,20 @@ Value unbox_for_task(PyObject* held) {
   return is_scalar(value) ? value : find_or_make(held, max_lasting_bytes);
 }
 
-Value unbox_shared_tuple(PyObject* tuple) {
-  const Value value = find_or_make(tuple, max_bytes_for_items);
-  return value.is(Kind::absent) ? unbox_any(tuple) : value;
+Value unbox_new_part(PyObject* held) {
+  const Value value = value_to_share(held);
+  if (value.is(Kind::absent)) return unbox_any(held);
+  lasting().has_shared_parts = true;
+  const SharedPart replaced = std::exchange(shared_part_for(held), {Py_NewRef(held), value});
+  if (replaced.object != nullptr) keep(replaced.object);
+  return value;
 }
 
 void forget_lasting_values() {
   Lasting& all = lasting();
+  if (std::exchange(all.has_shared_parts, false)) {
+    for (SharedPart& part : shared_parts) Py_XDECREF(std::exchange(part, {}).object);
+  }
   if (all.by_object.empty()) return;
   all.items.release();
   all.bytes = 0;

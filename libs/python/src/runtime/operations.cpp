@@ -18,6 +18,7 @@
 #include "runtime/iterators.hpp"
 #include "runtime/lasting.hpp"
 #include "runtime/operators.hpp"
+#include "runtime/quick_operations.hpp"
 #include "runtime/statements.hpp"
 
 namespace relight::python::runtime {
@@ -25,99 +26,9 @@ namespace {
 
 using compiler::Op;
 
-/// `body` takes the site if it wants it, and then as many operands as it has parameters.
-template <auto body>
-[[gnu::noinline]] Value with_operands(Site& site, Value a, Value b) noexcept {
-  return at_site(site, [=, &site] {
-    if constexpr (std::invocable<decltype(body), Site&, Value, Value>) {
-      return body(site, a, b);
-    } else if constexpr (std::invocable<decltype(body), Site&, Value>) {
-      return body(site, a);
-    } else if constexpr (std::invocable<decltype(body), Value, Value>) {
-      return body(a, b);
-    } else {
-      return body(a);
-    }
-  });
-}
-
 template <auto body>
 Value with_array(Site& site, Value* operands) noexcept {
   return at_site(site, [=, &site] { return body(site, {operands, site.operands}); });
-}
-
-// The commonest operations try their commonest case before they pay for the border.
-
-Value quick_item(Site& site, Value container, Value key) noexcept {
-  if (key.is(Kind::integer) && is_python_sequence(container) &&
-      key.bits < std::size_t(Py_SIZE(object_of(container)))) {
-    const Value real = unbox_real(PySequence_Fast_GET_ITEM(object_of(container), key.bits));
-    if (real.is(Kind::real)) return real;
-  }
-  if (container.is(Kind::dict) && key.is(Kind::text) && as<Dict>(container).boxed == nullptr) {
-    // Records mostly have their keys in the same order.
-    const Dict& dict = as<Dict>(container);
-    if (site.item.place < dict.size && is_same_string(dict.items[site.item.place].key, key))
-      return dict.items[site.item.place].value;
-    if (const Item* const found = find(dict, key)) {
-      site.item.place = found - dict.items;
-      return found->value;
-    }
-  }
-  return with_operands<get_item>(site, container, key);
-}
-
-Value quick_attribute(Site& site, Value owner) noexcept {
-  if (site.item.holds_for(owner)) {
-    const std::size_t place = site.item.place;
-    if (owner.is(Kind::tuple)) return (&as<Value>(owner))[place];
-    const Dict& attributes = as<Dict>(owner);
-    if (attributes.boxed == nullptr && place < attributes.size &&
-        is_same_string(attributes.items[place].key, site.detail_value)) {
-      return attributes.items[place].value;
-    }
-  }
-  return with_operands<load_attribute>(site, owner, none);
-}
-
-Value quick_method(Site& site, Value owner) noexcept {
-  if (owner.is(Kind::object) && Py_TYPE(object_of(owner)) == site.method_type) return site.method;
-  return with_operands<load_method>(site, owner, none);
-}
-
-template <bool is_free>
-Value quick_variable(Site& site, Value cell) noexcept {
-  if (cell.is(Kind::cell)) {
-    const Cell& native = as<Cell>(cell);
-    if (native.boxed == nullptr && !native.content.is(Kind::absent)) return native.content;
-  } else if (PyObject* const content = PyCell_GET(object_of(cell));
-             content != nullptr && site.task.content.has_lasting(content)) {
-    return site.task.content.get();
-  }
-  return with_operands<load_variable<is_free>>(site, cell, none);
-}
-
-/// Machine code has tried the sequences.
-Value next_of_any(Value iterator) {
-  if (!iterator.is(Kind::iterator)) return next_or_error(iterator);
-  tick();
-  return as<Iterator>(iterator).type->next(as<Iterator>(iterator));
-}
-
-Value truth(Value value) { return boolean(is_true(value)); }
-
-Value quick_truth(Site& site, Value value) noexcept {
-  if (is_string(value) || value.is(Kind::tuple)) return boolean(value.size() != 0);
-  return with_operands<truth>(site, value, none);
-}
-
-Value quick_store(Site& site, Value* operands) noexcept {
-  const Value container = operands[1];
-  if (const Value key = operands[2]; container.is(Kind::list) && key.is(Kind::integer)) {
-    if (const List& list = as<List>(container); key.bits < list.size && list.boxed == nullptr)
-      return list.items[key.bits] = operands[0];
-  }
-  return at_site(site, [=] { return store_item(container, operands[2], operands[0]); });
 }
 
 Value append_item(Value list, Value item) {
@@ -154,20 +65,6 @@ Value comparison(Value a, Value b) {
   return compare(how, a, b);
 }
 
-Value quick_power(Site& site, Value base, Value exponent) noexcept {
-  if (base.is(Kind::real) && exponent.is(Kind::integer) && exponent.bits == 2) {
-    if (const Value result = square(real_of(base)); result.is(Kind::real)) return result;
-  }
-  return with_operands<arithmetic<Operator::power>>(site, base, exponent);
-}
-
-template <Comparison how>
-Value quick_equality(Site& site, Value a, Value b) noexcept {
-  if (is_string(a) && is_string(b))
-    return boolean(is_same_string(a, b) == (how == Comparison::equal));
-  return with_operands<comparison<how>>(site, a, b);
-}
-
 template <Operator how>
 void add_operator(std::vector<Operation>& all, std::string_view in_place, Op op = Op::call) {
   all.push_back(operation<arithmetic<how>>(in_place.substr(0, in_place.size() - 1), op));
@@ -184,17 +81,16 @@ void add_operators(std::vector<Operation>& all) {
   add_operator<Operator::bit_and>(all, "&=", Op::bit_and);
   add_operator<Operator::bit_or>(all, "|=", Op::bit_or);
   add_operator<Operator::bit_xor>(all, "^=", Op::bit_xor);
-  add_operator<Operator::shift_left>(all, "<<=");
-  add_operator<Operator::shift_right>(all, ">>=");
+  add_operator<Operator::shift_left>(all, "<<=", Op::shift_left);
+  add_operator<Operator::shift_right>(all, ">>=", Op::shift_right);
+  add_operator<Operator::power>(all, "**=", Op::power);
   add_operator<Operator::matrix_multiply>(all, "@=");
   all.insert(all.end(),
              {
-                 direct("**", quick_power),
-                 operation<arithmetic_in_place<Operator::power>>("**="),
                  operation<comparison<Comparison::less>>("<", Op::less),
                  operation<comparison<Comparison::less_equal>>("<=", Op::less_equal),
-                 direct("==", quick_equality<Comparison::equal>, Op::equal),
-                 direct("!=", quick_equality<Comparison::not_equal>, Op::not_equal),
+                 direct("==", quick_equality<true>, Op::equal),
+                 direct("!=", quick_equality<false>, Op::not_equal),
                  operation<comparison<Comparison::greater>>(">", Op::greater),
                  operation<comparison<Comparison::greater_equal>>(">=", Op::greater_equal),
                  operation<negative>("negative"),
@@ -229,7 +125,8 @@ void add_containers(std::vector<Operation>& all) {
           direct("get_item", quick_item, Op::index),
           variadic<[](Site&, Operands a) { return get_slice(a[0], a[1], a[2], a[3]); }>(
               "get_slice"),
-          direct("store_item", quick_store, Op::call_with_array),
+          variadic<[](Site&, Operands a) { return store_item(a[1], a[2], a[0]); }>("store_item",
+                                                                                   Op::store),
           operation<delete_item>("delete_item"),
           operation<[](Site& site, Value a) { return unpack(a, site.detail_value.bits); }>(
               "unpack", Op::unpack),
@@ -237,8 +134,8 @@ void add_containers(std::vector<Operation>& all) {
             return unpack(a, site.detail_value.bits & 0xFF,
                           static_cast<int>(site.detail_value.bits >> 8));
           }>("unpack_starred"),
-          operation<iterate>("iterate"),
-          operation<next_of_any>("next", Op::next),
+          direct("iterate", quick_iterate),
+          direct("next", quick_next, Op::next),
           operation<format_value>("format"),
           operation<str_of>("convert_s"),
           operation<repr_of>("convert_r"),
@@ -265,8 +162,8 @@ std::vector<Operation> all_operations() {
       operation<load_global>("load_global", Op::look_up),
       operation<[](Value content) { return value_at(Kind::cell, &make(Cell{{}, content})); }>(
           "make_cell"),
-      direct("load_cell", quick_variable<false>),
-      direct("load_free", quick_variable<true>),
+      direct("load_cell", quick_variable<false>, Op::content),
+      direct("load_free", quick_variable<true>, Op::content),
       operation<store_cell>("store_cell"),
       direct("load_attribute", quick_attribute, Op::look_up),
       direct("load_method", quick_method, Op::look_up),
@@ -322,14 +219,19 @@ const compiler::Runtime& describe_runtime() {
       .holds_values = heap::holds_values,
       .ticks = &heap::hot.ticks,
       .next_poll = &heap::hot.next_poll,
-      .epoch = &fallbacks.epoch,
       .list = {offset_in<List>(&List::boxed), offset_in<List>(&List::items),
                offset_in<List>(&List::size), offset_in<List>(&List::capacity)},
+      .object = {offsetof(PyObject, ob_type), offsetof(PyListObject, ob_item),
+                 offsetof(PyVarObject, ob_size), offsetof(PyFloatObject, ob_fval), &PyList_Type,
+                 &PyFloat_Type},
+      .cell = {offset_in<Cell>(&Cell::boxed), offset_in<Cell>(&Cell::content)},
       .iterator = {offset_in<Iterator>(&Iterator::type), offset_in<Iterator>(&Iterator::source),
-                   offset_in<Iterator>(&Iterator::index), offset_in<Iterator>(&Iterator::stop),
-                   offset_in<Iterator>(&Iterator::step)},
+                   offset_in<Iterator>(&Iterator::extra), offset_in<Iterator>(&Iterator::index),
+                   offset_in<Iterator>(&Iterator::stop), offset_in<Iterator>(&Iterator::step),
+                   offset_in<PairsIterator>(&PairsIterator::pair)},
       .sequence_iterator = &sequence_iterator,
       .exhausted = exhausted,
+      .pairs_iterator = &pairs_iterator,
       .range_iterator = &range_iterator,
   };
   return runtime;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "builtins/counters.hpp"
 #include "builtins/format.hpp"
 #include "builtins/table.hpp"
 #include "runtime/boxing.hpp"
@@ -68,6 +69,16 @@ Value repeat(Value part, std::int64_t times) {
   return part.is(Kind::list) ? list : value_at(Kind::tuple, as<List>(list).items, size * count);
 }
 
+/// `a | b` of two plain dicts.
+Value merge(Value a, Value b) {
+  const auto is_exact_dict = [](Value value) {
+    return value.head == value_of(Kind::dict).head || is_object_of(value, PyDict_Type);
+  };
+  if (!is_exact_dict(a) || !is_exact_dict(b)) return declined;
+  const Value merged = new_dict();
+  return update_dict(merged, a) && update_dict(merged, b) ? merged : declined;
+}
+
 Value apply_natively(Operator how, Value a, Value b) {
   if (is_number(a) && is_number(b)) return calculate(how, a, b);
   a = settled(a);
@@ -93,16 +104,20 @@ Value as_function(Value* a) {
 }
 
 Value new_item_getter(Value* a) {
-  const auto in_python = [](const Deferred& getter) {
-    return python::call(import_from("_operator", "itemgetter"), box(getter.parts[0]));
+  const auto in_python = [](const Deferred& getter) -> py::object {
+    return import_from("_operator", "itemgetter")(*box(getter.parts[0]));
   };
-  return value_at(Kind::getter, &make(Deferred{{}, in_python, {a[0]}}));
+  if (a[0].size() == 0) return declined;
+  return value_at(Kind::getter, &make(Deferred{{}, in_python, {new_tuple(items_of(a[0]))}}));
 }
 
 }  // namespace
 
 Value apply(Operator how, Value a, Value b) {
-  const Value result = apply_natively(how, a, b);
+  Value result = apply_natively(how, a, b);
+  if (result.is(Kind::declined) && how == Operator::bit_or) result = merge(settled(a), settled(b));
+  if (result.is(Kind::declined) && how == Operator::add)
+    result = add_counters(settled(a), settled(b));
   if (!result.is(Kind::declined)) [[likely]]
     return result;
   return operate_in_python(operators_in_python[static_cast<int>(how)].plain, {a, b});
@@ -150,7 +165,7 @@ Rows operator_builtins() {
       {"operator.or_", "int|any, int|any", as_function<Operator::bit_or>},
       {"operator.neg", "any", [](Value* a) { return negative(a[0]); }},
       {"operator.getitem", "any, any", [](Value* a) { return get_item(a[0], a[1]); }},
-      {"operator.itemgetter", "any", new_item_getter},
+      {"operator.itemgetter", "any...", new_item_getter},
   };
   return rows;
 }

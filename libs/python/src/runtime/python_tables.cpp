@@ -124,9 +124,7 @@ constinit std::size_t indexed_keys = 0;
 /// A bit for each of `tables` that has an index.
 constinit unsigned indexed_tables = 0;
 
-Table& place_for(const PyObject* object) {
-  return tables[reinterpret_cast<std::uintptr_t>(object) * 0x9E3779B97F4A7C15 >> 60];
-}
+Table& place_for(const PyObject* object) { return tables[place_by_address(object, 4)]; }
 
 void drop_index(Table& table) {
   table.lookups = 0;

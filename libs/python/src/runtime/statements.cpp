@@ -34,7 +34,7 @@ Value build_dict(Site& site, std::span<Value> keys_and_values) {
   reserve(native, keys_and_values.size() / 2 + 1);
   if (site.detail == Py_True) {
     for (std::size_t i = 0; i < keys_and_values.size(); i += 2) {
-      native.items[native.size++] = {keys_and_values[i], keys_and_values[i + 1]};
+      add_new_key(native, {keys_and_values[i], keys_and_values[i + 1]});
     }
     return dict;
   }

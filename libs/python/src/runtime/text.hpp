@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <numeric>
 
 #include "relight/engine/buffer.hpp"
 #include "runtime/heap.hpp"
@@ -44,6 +46,16 @@ inline Value copy_string(Kind kind, std::string_view bytes) {
   char* const copy = allocate<char>(bytes.size());
   engine::copy_bytes(copy, bytes);
   return value_at(kind, copy, bytes.size());
+}
+
+/// It keeps no longer text alive.
+inline Value ascii_character(char character) {
+  static constexpr auto all = [] {
+    std::array<char, 128> characters{};
+    std::iota(characters.begin(), characters.end(), 0);
+    return characters;
+  }();
+  return value_at(Kind::text, all.data() + character, 1);
 }
 
 Value unusual_substring(Value string, std::string_view part);

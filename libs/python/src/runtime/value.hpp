@@ -17,7 +17,13 @@
 namespace relight::python::runtime {
 
 using compiler::Kind;
+using compiler::Kinds;
 using compiler::Value;
+
+constexpr Kinds bit(Kind kind) { return Kinds{1} << static_cast<int>(kind); }
+inline constexpr Kinds number_kinds = bit(Kind::boolean) | bit(Kind::integer) | bit(Kind::real);
+/// Of all Python values.
+inline constexpr Kinds all_kinds = bit(Kind::builtin) - 1;
 
 /// The bits of a head between its kind and its class.
 enum Flag : std::uint64_t {
@@ -30,6 +36,11 @@ enum Flag : std::uint64_t {
 using ClassIndex = std::uint16_t;
 inline constexpr int class_shift = 16;
 constexpr ClassIndex class_index(Value value) { return value.head >> class_shift; }
+
+/// For a cache with 2^bits places.
+inline std::size_t place_by_address(const void* address, int bits) {
+  return reinterpret_cast<std::uintptr_t>(address) * 0x9E3779B97F4A7C15 >> (64 - bits);
+}
 
 /// Sizes fit the head. Anything larger stays a Python object.
 inline constexpr std::size_t max_size = 0x7FFFFFFF;
@@ -131,6 +142,8 @@ struct Dict : Boxable {
   std::uint32_t capacity = 0;
   /// A hash table of twice the capacity, which holds places plus one. Small dicts have none.
   std::uint32_t* index = nullptr;
+  /// While there is none, each key has set a bit here, which spares most new keys the search.
+  std::uint64_t key_marks = 0;
   std::uint64_t visit = 0;
   Missing missing = Missing::raises;
   bool was_iterated = false;
@@ -171,8 +184,12 @@ struct Iterator : Boxable {
   std::int64_t step = 0;
 };
 
-/// A range, a view of a dict, a match, a getter or a bound method: what a call without side effects
-/// gave, held as its arguments. Boxing makes that call.
+inline bool is_iterator_of(Value value, const IteratorType& type) {
+  return value.is(Kind::iterator) && as<Iterator>(value).type == &type;
+}
+
+/// A range, a view of a dict, a match, a getter, a bound method or a table for `str.translate`:
+/// what a call without side effects gave, held as its arguments. Boxing makes that call.
 struct Deferred : Boxable {
   py::object (*make)(const Deferred&);
   Value parts[3];

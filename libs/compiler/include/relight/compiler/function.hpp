@@ -9,7 +9,7 @@
 
 /// Turns functions into machine code. That code does control flow, arithmetic, and the commonest
 /// work on tuples, lists and ranges. For all else, and wherever a value is of another kind, it
-/// calls the function of its instruction's Site. It knows nothing of CPython or of its versions.
+/// calls the function of its instruction's Site. All that it knows of CPython is in Runtime.
 namespace relight::compiler {
 
 /// From 0, a variable. Below 0, the constant of index `-1 - register`.
@@ -24,7 +24,7 @@ enum class Op : std::uint8_t {
   jump_if,       ///< To `target`, if the boolean operand is true.
   jump_unless,   ///< To `target`, if the boolean operand is false.
   return_value,  ///< Ends the function with the operand.
-  yield,         ///< Returns the operand. The next call goes on from here.
+  yield,         ///< Returns the operand, or puts it in the Outlet. It goes on from here.
 
   // These cannot fail.
   move,      ///< Copies the operand.
@@ -44,17 +44,24 @@ enum class Op : std::uint8_t {
   require_bound,  ///< Fails if the operand is absent.
   truth,
   look_up,  ///< Gives the Site's answer, if that still holds for the operand.
+  content,  ///< Of a cell.
   index,
+  store,   ///< Takes an item, a container and an index. Its runtime is that of `call_with_array`.
   unpack,  ///< Gives a tuple of exactly `number` items.
-  next,    ///< The iterator's next item. At its end, it goes to `target` instead.
+  /// The iterator's next item. At its end, it goes to `target` instead. A `number` of two says
+  /// that the item is only unpacked into so many.
+  next,
   append,
   tuple,  ///< Makes one of the operands. Its runtime is that of `call_with_array`.
+  power,
   add,
   subtract,
   multiply,
   divide,
   floor_divide,
   remainder,
+  shift_left,
+  shift_right,
   bit_and,
   bit_or,
   bit_xor,
@@ -83,9 +90,20 @@ struct Instruction {
   const Site* truth_site = nullptr;
 };
 
-/// A generator gets its frame as `arguments`, each time it is resumed: an integer that is zero at
-/// first, and then all its variables, of which the caller has set the locals. It returns an item,
-/// an error or the end.
+/// Where a generator may put items instead of returning each: while there is room, and as long as
+/// they are of one of its kinds.
+struct Outlet {
+  Value* next;
+  Value* limit;
+  Kinds kinds;
+};
+
+/// A generator's frame starts with two integers: where it goes on, which is zero at first, and the
+/// address of an Outlet, or zero. Its variables follow, of which the caller has set the locals.
+inline constexpr int generator_header = 2;
+
+/// A generator gets its frame as `arguments`, each time it is resumed. It returns an item, an error
+/// or the end.
 using Entry = Value (*)(Value* arguments, const void* globals, const Value* cells);
 
 struct Function {

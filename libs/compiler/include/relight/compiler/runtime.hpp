@@ -9,9 +9,11 @@ namespace relight::compiler {
 struct Site {
   /// A function that returns a Value and throws nothing.
   const void* run = nullptr;
-  /// For Op::look_up: `answer` holds for an operand with this key, while it is this epoch.
+  /// For Op::look_up: `answer` holds for an operand with this key, while the two counters of
+  /// changes add up to `version`. No operand has the key zero.
   std::uint64_t key = 0;
-  std::uint64_t epoch = 0;
+  const std::uint64_t* counters[2] = {};
+  std::uint64_t version = 0;
   Value answer{};
 };
 
@@ -31,19 +33,31 @@ struct Runtime {
   /// Each turn of a loop adds a tick. The one that reaches `next_poll` is left to the runtime.
   std::uint64_t* ticks;
   std::uint64_t* next_poll;
-  const std::uint64_t* epoch;
 
   /// Offsets in a list. Its size and capacity have 32 bits, and hold only while `boxed` is null.
   struct {
     int boxed, items, size, capacity;
   } list;
+  /// An object can be a list of objects too, and those can be floats. These are the offsets of an
+  /// object's type, of such a list's items and size, and of such a float's number.
+  struct {
+    int type, items, size, number;
+    const void* list_type;
+    const void* float_type;
+  } object;
+  /// Offsets in a cell, whose content holds only while `boxed` is null.
+  struct {
+    int boxed, content;
+  } cell;
   /// Offsets in an iterator.
   struct {
-    int type, source, index, stop, step;
+    int type, source, other_source, index, stop, step, pair;
   } iterator;
   /// The type of an iterator that is at `index` of the sequence `source`, and its index at the end.
   const void* sequence_iterator;
   std::int64_t exhausted;
+  /// The type of one that is at `index` of two sequences, and has room for a `pair` of their items.
+  const void* pairs_iterator;
   /// The type of one that counts from `index` to `stop`, by a `step` that cannot overflow.
   const void* range_iterator;
 };

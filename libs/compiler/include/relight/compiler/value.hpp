@@ -30,6 +30,7 @@ enum class Kind : std::uint8_t {
   match,
   getter,
   method,
+  translation,
 
   object,   ///< Any Python object but None, True and False.
   builtin,  ///< A method of the table of built-ins, between its lookup and its call.
@@ -40,6 +41,9 @@ enum class Kind : std::uint8_t {
   declined,  ///< The runtime leaves this case to CPython.
   error,     ///< A Python exception is pending.
 };
+
+/// A bit for each Kind.
+using Kinds = std::uint32_t;
 
 struct Value {
   static constexpr int size_shift = 32;
