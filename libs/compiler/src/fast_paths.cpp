@@ -231,7 +231,17 @@ void FastPaths::next_of_pairs(const Instruction& now, Place& slow) {
   for (int place = fields.pair; const int source : {fields.source, fields.other_source}) {
     code_.mov(rax, qword[rsi + source]);
     code_.mov(rdx, qword[rsi + source + 8]);
+    Place& loaded = frame_.new_place();
+    if (source == fields.source) {
+      code_.cmp(al, Frame::head_for(Kind::integer));
+      code_.je(frame_.aside([this, &loaded] {
+        code_.mov(r8, rax);
+        code_.lea(r9, ptr[rdx + rcx]);
+        code_.jmp(loaded);
+      }));
+    }
     load_item(slow, slow);
+    code_.L(loaded);
     code_.mov(qword[rsi + place], r8);
     code_.mov(qword[rsi + place + 8], r9);
     place += sizeof(Value);

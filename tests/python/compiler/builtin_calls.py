@@ -56,6 +56,7 @@ OPERATORS = [
     ("math.dist(a, b)", "numbers, numbers"),
     *((f"{name}(LOG.append(x) or x for x in a)", "numbers|iterable") for name in _DRAINING),
     ("[(x, y) for x, y in zip(a, b)]", "numbers|iterable, numbers|str"),
+    ("[(i, x) for i, x in enumerate(a, b)]", "numbers|iterable, count"),
     ("([x for x in a], a[b])", "numbers, count"),
     ("a * b", f"{_SEQUENCES}, count|bool"),
     ("(-a, +a, not a)", "number|any"),

@@ -54,8 +54,7 @@ Value new_zip(Value* a) {
   if (iterables.empty() || a[1].bits != 0) return declined;
   if (iterables.size() == 2 && is_indexed_in_place(iterables[0]) &&
       is_indexed_in_place(iterables[1]))
-    return value_at(Kind::iterator,
-                    &make(PairsIterator{{{}, &pairs_iterator, iterables[0], iterables[1]}}));
+    return new_pairs_iterator(iterables[0], iterables[1]);
   return new_iterator({{}, &zip_iterator, iterate_each(a[0])});
 }
 
@@ -141,6 +140,7 @@ Rows iterator_builtins() {
       {"enumerate", "iterable, start=int?",
        [](Value* a) {
          if (!is_small(a[1])) return declined;
+         if (is_indexed_in_place(a[0])) return new_pairs_iterator(integer(integer_of(a[1])), a[0]);
          return new_iterator({{}, &enumerate_iterator, ok(iterate(a[0])), none, integer_of(a[1])});
        }},
       {"zip", "iterable..., *, strict=bool?", new_zip},

@@ -27,9 +27,11 @@ Value finish(Iterator& self) {
 }
 
 Value next_pair(Iterator& self) {
-  const Value first = item_or_end(self.source, self.index);
-  const Value second = first.is(Kind::end) ? end : item_or_end(self.extra, self.index);
+  const Value second = item_or_end(self.extra, self.index);
   if (second.is(Kind::end)) return finish(self);
+  const Value first = self.source.is(Kind::integer) ? integer(integer_of(self.source) + self.index)
+                                                    : item_or_end(self.source, self.index);
+  if (first.is(Kind::end)) return finish(self);
   ++self.index;
   return pair_of(first, second);
 }
@@ -127,13 +129,18 @@ const IteratorType sequence_iterator{[](Iterator& self) {
                                      },
                                      box_sequence_iterator};
 
-const IteratorType pairs_iterator{next_pair, [](Iterator& self) {
-                                    const auto rest_of = [&](Value each) {
-                                      return placed(py::iter(box(each)), self.index);
-                                    };
-                                    return python::call(reinterpret_cast<PyObject*>(&PyZip_Type),
-                                                        rest_of(self.source), rest_of(self.extra));
-                                  }};
+const IteratorType pairs_iterator{
+    next_pair, [](Iterator& self) {
+      const auto rest_of = [&](Value each) { return placed(py::iter(box(each)), self.index); };
+      if (self.source.is(Kind::integer)) {
+        const std::int64_t count =
+            integer_of(self.source) + (self.index == exhausted ? 0 : self.index);
+        return python::call(reinterpret_cast<PyObject*>(&PyEnum_Type), rest_of(self.extra),
+                            py::int_(count));
+      }
+      return python::call(reinterpret_cast<PyObject*>(&PyZip_Type), rest_of(self.source),
+                          rest_of(self.extra));
+    }};
 
 /// The bounds of a range are small enough for these sums.
 const IteratorType range_iterator{

@@ -12,7 +12,8 @@ namespace relight::python::runtime {
 extern const IteratorType python_iterator;
 /// Over what is_indexed_in_place(). Machine code steps it itself over a native tuple or list.
 extern const IteratorType sequence_iterator;
-/// `zip` of two such, `source` and `extra`, which needs no iterators of theirs.
+/// `zip` of two such, `source` and `extra`, which needs no iterators of theirs. With an integer
+/// as its `source`, it is `enumerate(extra, source)`.
 extern const IteratorType pairs_iterator;
 struct PairsIterator : Iterator {
   /// For machine code, which needs no new tuple where that is only unpacked.
@@ -25,6 +26,10 @@ inline constexpr std::int64_t exhausted = std::numeric_limits<std::int64_t>::max
 
 [[gnu::always_inline]] inline Value new_iterator(const Iterator& initial) {
   return value_at(Kind::iterator, &make(initial));
+}
+
+inline Value new_pairs_iterator(Value source, Value extra) {
+  return value_at(Kind::iterator, &make(PairsIterator{{{}, &pairs_iterator, source, extra}}));
 }
 
 /// Whether an iterator can count from it or by it, and never overflow.

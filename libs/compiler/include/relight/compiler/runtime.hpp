@@ -57,6 +57,7 @@ struct Runtime {
   const void* sequence_iterator;
   std::int64_t exhausted;
   /// The type of one that is at `index` of two sequences, and has room for a `pair` of their items.
+  /// An integer as its `source` stands for the sequence that counts on from there.
   const void* pairs_iterator;
   /// The type of one that counts from `index` to `stop`, by a `step` that cannot overflow.
   const void* range_iterator;
