@@ -133,9 +133,19 @@ def test_shared_parts_are_written_once():
     assert len(encode([tower])) < 1000
 
 
-def test_a_list_in_a_tuple_that_recurs_stays_one_list():
-    [(first, second)] = copies([(([],),) * 2])
+@pytest.mark.parametrize("between", ["", "x" * 40_000], ids=len)
+@pytest.mark.parametrize("make", [lambda: ([],), lambda: Point([], 1), lambda: ([], *range(20))])
+def test_a_list_in_a_tuple_that_recurs_stays_one_list(make, between):
+    part = make()
+    [(first, _, second)] = copies([(part, between, part)])
     assert first[0] is second[0]
+
+
+def test_equal_arrays_in_a_pickle_keep_their_own_memory():
+    numpy = pytest.importorskip("numpy")
+    [(first, second)] = copies([collections.deque(numpy.zeros((400, 2))[:, 0] for _ in "ab")])
+    first[0] = 7
+    assert second[0] == 0
 
 
 def test_bytes_do_not_show_which_equal_parts_are_one_object():

@@ -145,7 +145,7 @@ bool Encoder::put_compound(PyObject* value, int depth) {
   const bool repeatable =
       PyTuple_Check(value) && may_repeat_tuple(Py_SIZE(value), type == &PyTuple_Type, depth);
   if (depth > max_encoded_depth || (!repeatable && !is_first_visit(value, depth))) return false;
-  const bool is_shared = repeatable && depth > 0 && Py_REFCNT(value) > 1;
+  const bool is_shared = PyTuple_Check(value) && depth > 0 && Py_REFCNT(value) > 1;
   const bool was_in_shared_tuple =
       std::exchange(is_in_shared_tuple_, is_in_shared_tuple_ || is_shared);
   const bool is_written = put_by_type(value, depth);

@@ -1,6 +1,6 @@
 #include "equal_parts.hpp"
 
-#include <string>
+#include <algorithm>
 #include <vector>
 
 #include <boost/unordered/unordered_flat_map.hpp>
@@ -10,11 +10,31 @@
 namespace relight::python {
 namespace {
 
+/// NumPy takes longer bytes for an array's own memory, and writes to them.
+constexpr Py_ssize_t max_merged_bytes = 256;
+
+/// Whether it is a short tuple, in which tuples go on for no more than so many levels.
+bool is_shallow_tuple(PyObject* part, int levels) {
+  if (!PyTuple_CheckExact(part) || Py_SIZE(part) > 16) return false;
+  return std::ranges::all_of(
+      std::span(PySequence_Fast_ITEMS(part), Py_SIZE(part)), [=](PyObject* item) {
+        return !PyTuple_Check(item) || (levels > 0 && is_shallow_tuple(item, levels - 1));
+      });
+}
+
+py::object copy_of_tuple(PyObject* tuple) {
+  py::object copy = own(PyTuple_New(Py_SIZE(tuple)));
+  for (Py_ssize_t i = 0; i < Py_SIZE(tuple); ++i)
+    PyTuple_SET_ITEM(copy.ptr(), i, Py_NewRef(PyTuple_GET_ITEM(tuple, i)));
+  return copy;
+}
+
 class EqualParts {
  public:
   /// Null for what keeps its identity.
   PyObject* first_equal(PyObject* part) {
-    if (PyUnicode_CheckExact(part) || PyBytes_CheckExact(part)) {
+    if (PyUnicode_CheckExact(part) ||
+        (PyBytes_CheckExact(part) && Py_SIZE(part) <= max_merged_bytes)) {
       py::object& strings = PyUnicode_CheckExact(part) ? texts_ : bytes_;
       if (!strings) strings = own(PyDict_New());
       PyObject* const first = PyDict_SetDefault(strings.ptr(), part, part);
@@ -55,6 +75,8 @@ class EqualParts {
 
 PyObject* find_equal_part(PyObject* state, PyObject* part) {
   return guarded([&] {
+    // Writing it again is quicker than looking for it.
+    if (is_shallow_tuple(part, 1)) return copy_of_tuple(part);
     auto& parts = *static_cast<EqualParts*>(PyCapsule_GetPointer(state, nullptr));
     PyObject* const first = parts.first_equal(part);
     return hold(first != nullptr ? first : Py_None);

@@ -503,9 +503,17 @@ def example_groups_whose_key_boxes_them(n):
     return [(key, list(group) if n < 3 else next(group)) for key, group in groups]
 
 def example_rows_by_name(n):
-    lines = ["a,b,a", "", "1", '1,"2', 'x",3,4', "5,6,7"]
+    lines = ["a,b,a", "", "1", '1,"2', 'x",3,4', "5,6,7", "", ""]
     rows = csv.DictReader(lines, [None, "z"] if n > 3 else None)
     return [next(rows) for _ in range(n % 4)], rows.fieldnames, rows.line_num, list(rows)
+
+def example_rows_that_end_in_blank_lines(n):
+    rows = csv.DictReader(["a,b", "1,2", *[""] * n])
+    return list(rows), rows.line_num
+
+def example_a_translation_is_a_dict(n):
+    table = str.maketrans("ab", "cd", "e" * n)
+    return [make(str.maketrans("ab", "cd")) for make in (collections.Counter, set, dict)], table
 
 def example_every_character_changes_case(n):
     text = "".join(map(chr, range(0xA0 + 0x600 * n, 0xA0 + 0x600 * (n + 1))))

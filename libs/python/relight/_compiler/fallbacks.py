@@ -196,12 +196,12 @@ def csv_reader(lines: Iterator[str], taken: int, delimiter: str, quote: str) -> 
     return advanced(csv.reader(padded, delimiter=delimiter, quotechar=quote), taken)
 
 
-def csv_dict_reader(rows: Any, names: Any) -> Iterator[dict[Any, Any]]:
+def csv_dict_reader(rows: Any, names: Any, line: int) -> Iterator[dict[Any, Any]]:
     """A DictReader that goes on with the reader `rows`."""
     import csv
 
     made = csv.DictReader((), names)
-    made.reader, made.line_num = rows, rows.line_num
+    made.reader, made.line_num = rows, line
     return made
 
 

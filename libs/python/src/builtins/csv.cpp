@@ -114,25 +114,35 @@ Value row_by_names(std::span<const Value> names, Value row) {
   return dict;
 }
 
+std::int64_t lines_read_by(Value reader) {
+  PyObject* const boxed = as<Iterator>(reader).boxed;
+  return boxed != nullptr ? py::handle(boxed).attr("line_num").cast<std::int64_t>()
+                          : as<Iterator>(reader).index;
+}
+
 /// `source` is a reader, and `extra` the names of the fields, or None before the header is read.
+/// `index` is its `line_num`.
 constexpr IteratorType dict_reader_iterator{
     [](Iterator& self) {
       if (self.extra.is(Kind::none)) {
         const Value header = next_or_error(self.source);
         if (header.kind() >= Kind::end) return header;
         self.extra = header;
+        self.index = lines_read_by(self.source);
         if (self.boxed != nullptr) py::setattr(self.boxed, "fieldnames", box(header));
       }
-      for (;;) {
+      for (bool is_first = true;; is_first = false) {
         const Value row = next_or_error(self.source);
         if (row.kind() >= Kind::end) return row;
-        if (const Value cells = gather(row); !items_of(cells).empty())
+        const Value cells = gather(row);
+        if (is_first || !items_of(cells).empty()) self.index = lines_read_by(self.source);
+        if (!items_of(cells).empty())
           return add_ticks(10), row_by_names(items_of(gather(self.extra)), cells);
       }
     },
     [](Iterator& self) {
       static constinit Import in_python(fallbacks_module, "csv_dict_reader");
-      return python::call(in_python.get(), box(self.source), box(self.extra));
+      return python::call(in_python.get(), box(self.source), box(self.extra), py::int_(self.index));
     }};
 
 Value new_dict_reader(Value* a) {

@@ -32,7 +32,7 @@ inline bool is_read_item_by_item(Value iterable) {
   if (iterable.is(Kind::object))
     return is_python_sequence(iterable) || PyGen_CheckExact(object_of(iterable)) ||
            stream_of(object_of(iterable)) != nullptr;
-  return !iterable.is(Kind::set) && !iterable.is(Kind::dict);
+  return !iterable.is(Kind::set) && !iterable.is(Kind::dict) && !iterable.is(Kind::translation);
 }
 
 }  // namespace relight::python::runtime

@@ -27,8 +27,8 @@ Value integer_power(std::int64_t base, std::int64_t exponent) {
   }
 }
 
-/// `pow(base, 2)` as the C library gives it, or else `declined`. That library is off by less than
-/// 0.02 of the last place before it rounds, so it agrees with a product that is further from a tie.
+/// For `math.pow(base, 2)` and the like, what Arithmetic::square() of the compiler does for `** 2`.
+/// It needs no fused multiply-add, and so has a wider margin.
 Value square(double base) {
   const double product = base * base;
   if (!(product > 1e-60 && product < 1e60)) return base == 0 ? real(0) : declined;

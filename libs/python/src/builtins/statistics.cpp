@@ -38,10 +38,9 @@ struct ExactSum {
 std::optional<ExactSum> sum_exactly(Value iterable) {
   constexpr int digits = std::numeric_limits<double>::digits;
   constexpr int max_exponent = 900;
-  if (!is_iterable(iterable) && !values_of_group(iterable).is(Kind::list)) return {};
-  // An iterator might notice being read to its end before an error.
-  if (iterable.is(Kind::iterator) || (iterable.is(Kind::object) && !is_python_sequence(iterable)))
-    return {};
+  const bool is_in_memory = is_sequence(iterable) || is_python_sequence(iterable) ||
+                            iterable.is(Kind::view) || values_of_group(iterable).is(Kind::list);
+  if (!is_in_memory) return {};
   const std::span items = items_of(gather(iterable));
   ExactSum sum{.count = items.size()};
   int lowest = max_exponent;

@@ -10,7 +10,8 @@ namespace relight::python::runtime {
 
 /// The type of an Iterator that has been boxed.
 extern const IteratorType python_iterator;
-/// Over what is_indexed_in_place(). Machine code steps it itself over a native tuple or list.
+/// Over what is_indexed_in_place(). Machine code steps it itself over a tuple or a list, unless
+/// that is Python's and holds other things than floats.
 extern const IteratorType sequence_iterator;
 /// `zip` of two such, `source` and `extra`, which needs no iterators of theirs. With an integer
 /// as its `source`, it is `enumerate(extra, source)`.

@@ -77,12 +77,6 @@ Value value_to_share(PyObject* held) {
   const auto items = [=] { return std::span(PySequence_Fast_ITEMS(held), Py_SIZE(held)); };
   if (PyUnicode_CheckExact(held))
     return PyUnicode_GET_LENGTH(held) <= max_shared_size ? unbox_in_place(held) : absent;
-  if (PyList_CheckExact(held)) {
-    const bool is_vector = Py_SIZE(held) > 0 && Py_SIZE(held) <= max_shared_size &&
-                           PyFloat_CheckExact(items().front()) &&
-                           PyFloat_CheckExact(items().back());
-    return is_vector ? object(held) : absent;
-  }
   const auto is_list = [](PyObject* item) { return PyList_Check(item); };
   if (!PyTuple_Check(held) || (Py_SIZE(held) <= 4 && std::ranges::any_of(items(), is_list)))
     return absent;
