@@ -218,4 +218,4 @@ def test_flags_and_variables_keep_their_names_or_have_an_upgrade_step(answers):
     for command, flags in answers["flags"].items():
         for gone in set(flags) - set(flags_of(command)):
             flag = "--" + gone.removeprefix("--").removeprefix("RELIGHT_").lower().replace("_", "-")
-            assert re.search(f"- Remove .*`{flag}`", changelog), command
+            assert re.search(rf"has no `{flag}`.* \| Remove ", changelog), command
