@@ -66,7 +66,6 @@ def test_flags_stand_for_their_settings(submit):
     settings, printed = submit(*flags, "--supervise", "-v", "-c", f"{secret}=hush")
     assert settings.items() >= {*SETTINGS.values(), (secret, "hush"), ("path", "/opt/mine:/a")}
     assert re.findall(r"(--\S+) has no effect", printed) == [
-        "--num-executors",
         "--jars",
         "--packages",
         "--queue",
@@ -149,3 +148,10 @@ def test_a_mistake_in_the_variable_is_named(monkeypatch, arguments, cause):
     monkeypatch.setenv("PYSPARK_SUBMIT_ARGS", arguments)
     with pytest.raises(ValueError, match=f"PYSPARK_SUBMIT_ARGS.*{cause}"):
         SparkContext()
+
+
+@pytest.mark.parametrize("flags", [("--num-executors", 3), ("-c", "spark.executor.instances=3")])
+def test_a_number_of_executors_gets_one_notice(cluster, script, flags):
+    program = script("import pyspark; pyspark.SparkContext()")
+    printed = cluster.run("relight", "submit", *flags, program).stderr
+    assert printed.count("spark.executor.instances or --num-executors has no effect") == 1

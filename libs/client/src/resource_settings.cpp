@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <charconv>
 #include <optional>
 
@@ -11,6 +12,7 @@
 
 #include "relight/client/spark_settings.hpp"
 #include "relight/core/error.hpp"
+#include "relight/core/log.hpp"
 #include "relight/core/named_resources.hpp"
 #include "relight/core/process.hpp"
 #include "task_resources.hpp"
@@ -114,6 +116,12 @@ NamedResources embedded_resources(const SparkConf& conf) {
 }  // namespace
 
 void apply_resource_settings(const SparkConf& conf, Settings& settings) {
+  static std::atomic_flag has_warned;
+  if (conf.contains("spark.executor.instances") && !has_warned.test_and_set()) {
+    log::warn(
+        "spark.executor.instances or --num-executors has no effect: applications share the "
+        "executors; spark.cores.max or --total-executor-cores limits one");
+  }
   TaskResources& task = settings.job.resources;
   settings.job.max_cores =
       parse_setting(conf, "spark.cores.max", parse_cores).value_or(settings.job.max_cores);

@@ -57,8 +57,8 @@ constexpr std::array spark_submit_flags{
     SubmitFlag{FlagKind::setting, "repositories", "spark.jars.repositories", no_effect},
     SubmitFlag{FlagKind::setting, "exclude-packages", "spark.jars.excludes", no_effect},
     SubmitFlag{
-        FlagKind::noticed, "num-executors", "spark.executor.instances",
-        "has no effect: applications share the executors; --total-executor-cores limits one"},
+        FlagKind::setting, "num-executors", "spark.executor.instances",
+        "Has no effect: applications share the executors; --total-executor-cores limits one"},
     SubmitFlag{FlagKind::noticed, "jars", "spark.jars", no_jvm},
     SubmitFlag{FlagKind::noticed, "packages", "spark.jars.packages", no_jvm},
     SubmitFlag{
