@@ -325,3 +325,16 @@ def test_options_for_hadoop_are_refused(spark, name):
     with pytest.raises(NotSupportedError, match=name) as raised:
         spark.read.option(name, "hush")
     assert "hush" not in str(raised.value)
+
+
+@pytest.mark.parametrize("like_arrow", ["true", "false"])
+def test_pandas_reads_the_same_through_arrow_as_by_rows(spark, like_arrow):
+    pd = pytest.importorskip("pandas")
+    spark.conf.set("spark.sql.execution.arrow.pyspark.enabled", like_arrow)
+    columns = {"small": pd.Series([1, -2, 3], dtype="int8"), 7: [True, False, True]}
+    columns |= {"real": pd.Series([0.5, None, 2], dtype="float32"), "text": ["é", None, ""]}
+    columns |= {"object": pd.Series(["a", float("nan"), None], dtype=object)}
+    plain = spark.createDataFrame(pd.DataFrame(columns))
+    by_rows = spark.createDataFrame(pd.DataFrame(columns | {"list": [[1]] * 3})).drop("list")
+    assert plain.schema == by_rows.schema
+    assert repr(plain.collect()) == repr(by_rows.collect())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 from relight import _native
@@ -70,7 +70,7 @@ class Creation:
             if self._given is not None
             else self._known(self._inference.of_rows(rows), rows)
         )
-        return self._spread(schema, list(zip(rows)) if self._wrap else rows, "local")
+        return self._spread(schema, zip(rows) if self._wrap else rows, len(rows), "local")
 
     def _known(self, schema: t.StructType, rows: list[Any]) -> t.StructType:
         if not rows:
@@ -100,25 +100,26 @@ class Creation:
                     break
         return self._known(schema, rows)
 
-    def _spread(self, schema: t.StructType, rows: list[Any], zone: Any) -> Made:
-        row, count = to_native(schema), self._context.defaultParallelism
-        cuts = pairwise(len(rows) * part // count for part in range(count + 1))
-        parts = [list(_native.batches_of(row, zone, rows[begin:end])) for begin, end in cuts]
+    def _spread(self, schema: t.StructType, rows: Iterable[Any], size: int, zone: Any) -> Made:
+        row, count, rest = to_native(schema), self._context.defaultParallelism, iter(rows)
+        cuts = pairwise(size * part // count for part in range(count + 1))
+        parts = [list(_native.batches_of(row, zone, islice(rest, end - at))) for at, end in cuts]
         return self._named(schema), self._context.parallelize(parts, count).flatMap(iter)
 
     def _from_pandas(self, frame: Any) -> Made:
-        from relight.sql._pandas import from_pandas
+        from relight.sql._pandas import from_pandas, plain_arrow_table
 
         like_arrow = self._conf._is_on("spark.sql.execution.arrow.pyspark.enabled")
-        rows, types = from_pandas(frame, like_arrow)
+        if self._given is None and (table := plain_arrow_table(frame, like_arrow)) is not None:
+            return self._from_arrow(table)
+        columns, types = from_pandas(frame, like_arrow)
         if (schema := self._given) is None:
             schema = t.StructType()
-            for at, name in enumerate(map(str, frame.columns)):
-                schema.add(
-                    name, types[at] or self._inference.of_values((row[at] for row in rows), name)
-                )
-            self._known(schema, rows or [()])
-        return self._spread(schema, rows, _zones.offsets(self._conf._zone))
+            for name, values, known in zip(map(str, frame.columns), columns, types, strict=True):
+                schema.add(name, known or self._inference.of_values(values, name))
+            self._known(schema, [()])
+        rows = zip(*columns, strict=True)
+        return self._spread(schema, rows, len(frame), _zones.offsets(self._conf._zone))
 
     def _from_arrow(self, data: Any) -> Made:
         from relight.sql import _arrow, _mapping

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -100,9 +100,11 @@ class Inference:
             )
         return t.StructType(t.StructField(n, self.of_value(v, column or n)) for n, v in items)
 
-    def of_values(self, values: Iterable[Any], column: str) -> t.DataType:
+    def of_values(self, values: Collection[Any], column: str) -> t.DataType:
+        # A plain value's class tells its type, so one of each will do.
+        one_of_each = dict(zip(map(type, values), values, strict=True))
         merged: t.DataType = _NULL
-        for value in values:
+        for value in one_of_each.values() if one_of_each.keys() <= _TYPES.keys() else values:
             merged = merge(merged, self.of_value(value, column), column)
         return merged
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from contextlib import suppress
 from typing import Any
 
@@ -72,8 +73,32 @@ def to_pandas(batches: list[Batch], schema: t.StructType, zone: str) -> Any:
     return frame
 
 
+def plain_arrow_table(frame: Any, like_arrow: bool) -> Any:
+    """The frame as from_pandas() reads it, but with no object for each value.
+
+    None unless pandas has pyarrow, and every column is of strings or of NumPy's plain numbers.
+    """
+    if (pa := sys.modules.get("pyarrow")) is None or frame.empty:
+        return None
+    arrays = []
+    for _, series in frame.items():
+        dtype = series.dtype
+        if isinstance(dtype, np.dtype) and dtype.char in "?bhilqfd" and dtype.isnative:
+            wide = {"i": np.int64, "f": np.float64}.get(dtype.kind, dtype)
+            values = series.to_numpy(dtype if like_arrow else wide)
+            arrays.append(pa.array(values, from_pandas=like_arrow))
+        elif pd.api.types.infer_dtype(series) == "string":
+            try:
+                arrays.append(pa.array(series, pa.string(), from_pandas=True))
+            except (pa.ArrowException, UnicodeError):
+                return None
+        else:
+            return None
+    return pa.Table.from_arrays(arrays, list(map(str, frame.columns)))
+
+
 def from_pandas(frame: Any, like_arrow: bool) -> tuple[list[Any], list[t.DataType | None]]:
-    """The rows, and for each column its type if its dtype gives one.
+    """The values of each column, and its type if its dtype gives one.
 
     With PySpark's Arrow setting, NaN is null and numbers keep their width.
     """
@@ -90,4 +115,4 @@ def from_pandas(frame: Any, like_arrow: bool) -> tuple[list[Any], list[t.DataTyp
         columns.append(values)
         types.append(narrow.get(str(series.dtype).lower()) if kind in "if" else None)
         types[-1] = types[-1] or by_kind.get(kind)
-    return list(zip(*columns, strict=True)), types
+    return columns, types

@@ -278,11 +278,12 @@ class DataFrame:
         return self._as_rows(self._batches().collect())
 
     def _head(self, count: int) -> list[Batch]:
-        """It reads one partition, and then four times as many as so far."""
+        """It reads one partition, and then four times as many as so far; of a gang, all at once."""
         batches, done = self._batches(), 0
         found: list[Batch] = []
         while (missing := count - sum(map(len, found))) > 0 and done < batches.getNumPartitions():
-            more = range(done, min(5 * done or 1, batches.getNumPartitions()))
+            at_first = batches.getNumPartitions() if batches._ends_barrier_stage() else 1
+            more = range(done, min(5 * done or at_first, batches.getNumPartitions()))
             found += first_rows(missing, batches._run(first_rows, missing, partitions=more))
             done = more.stop
         return found
