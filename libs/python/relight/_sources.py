@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -27,9 +28,12 @@ def empty_rdd(self: Context) -> RDD[Any]:
     return RDD(Node(0), self)
 
 
-def _read_range(inputs: object, partition: int, numbers: range, count: int) -> range:
+def _read_range(inputs: object, partition: int, numbers: range, count: int) -> Iterable[int]:
     size = len(numbers)
-    return numbers[partition * size // count : (partition + 1) * size // count]
+    part = numbers[partition * size // count : (partition + 1) * size // count]
+    if max(abs(part.start), abs(part.stop), abs(part.step)) > sys.maxsize:
+        return part
+    return _native.iterate_range(part.start, part.step, len(part))
 
 
 def range_(

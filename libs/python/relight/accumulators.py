@@ -55,6 +55,8 @@ class Accumulator(Generic[T]):
         self.aid = aid
         self.accum_param = accum_param
         self._value = value
+        #: Whether `add` has nothing to do but `+=`, since the change is already noted.
+        self._only_adds = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _InTask, (self.aid, self.accum_param.zero(self._value), self.accum_param)
@@ -75,10 +77,14 @@ class Accumulator(Generic[T]):
             raise RuntimeError("Accumulator.value cannot be accessed inside tasks; they only add")
 
     def add(self, term: T) -> None:
+        if self._only_adds:
+            self._value += term  # type: ignore[operator]
+            return
         self._value = self.accum_param.addInPlace(self._value, term)
         # _InTask cannot override `add`: a pickled `accumulator.add` would still call this one.
         if isinstance(self, _InTask):
             _changed[self] = None
+            self._only_adds = type(self.accum_param) is AddingAccumulatorParam
 
     def __iadd__(self, term: T) -> Self:
         self.add(term)
@@ -109,5 +115,5 @@ def take_updates() -> list[tuple[int, bytes]]:
     _changed.clear()
     updates = [(each.aid, _pickling.dump_record(each._value)) for each in changed]
     for each in changed:
-        each._value = copy.deepcopy(each._zero)
+        each._value, each._only_adds = copy.deepcopy(each._zero), False
     return updates

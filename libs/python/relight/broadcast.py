@@ -25,13 +25,23 @@ def _unpickle(blob_id: bytes) -> "Broadcast[Any]":
     return handle
 
 
+def _load(data: memoryview) -> Any:
+    if data[0] == pickle.PROTO[0]:  # No encoded record starts with this byte.
+        return _pickling.unpack(data)
+    return _pickling.without_gc(next, _native.decode(data))
+
+
 class Broadcast(Generic[T]):
     """A read-only copy of a value as it was when SparkContext.broadcast was called."""
 
     def __init__(self, sc: Context, value: T) -> None:
         payload = sc._jobs.new_payload()
-        payload.pack_into(pickled := _native.BlobWriter(), value)
-        blob = sc._jobs.session.share_written(pickled)
+        written = _native.BlobWriter()
+        if _native.is_unshared_data(value):
+            written.write_records((value,))
+        else:
+            payload.pack_into(written, value)
+        blob = sc._jobs.session.share_written(written)
         self._blob_id = blob.id
         self._blobs = [blob, *payload.blobs]
         _originals[blob.id] = self
@@ -44,9 +54,9 @@ class Broadcast(Generic[T]):
     @cached_property
     def value(self) -> T:
         if in_worker():
-            return current_task().broadcast(self._blob_id, _pickling.unpack)  # type: ignore[no-any-return]
+            return current_task().broadcast(self._blob_id, _load)  # type: ignore[no-any-return]
         with no_stop_iteration:
-            return _pickling.unpack(memoryview(self._held_blobs()[0]))  # type: ignore[no-any-return]
+            return _load(memoryview(self._held_blobs()[0]))  # type: ignore[no-any-return]
 
     def unpersist(self, blocking: bool = False) -> None:
         """Does nothing: executors drop their copies by themselves."""

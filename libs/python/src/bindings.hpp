@@ -16,6 +16,7 @@ void bind_driver(py::module_& module);
 void bind_spark_settings(py::module_& module);
 void bind_planning(py::module_& module);
 TaskClass bind_worker(py::module_& module);
+void bind_steps(py::module_& module);
 void bind_columns(py::module_& module);
 void bind_files(py::module_& module, TaskClass& task);
 void bind_partitions(py::module_& module, TaskClass& task);

@@ -1,6 +1,8 @@
 #include "bindings.hpp"
 #include "chunks.hpp"
 #include "keys.hpp"
+#include "object_memory.hpp"
+#include "plain_data.hpp"
 #include "row.hpp"
 #include "steps.hpp"
 
@@ -27,13 +29,16 @@ PYBIND11_MODULE(_native, module) {
       raise_in_python();
     }
   });
+  put_objects_on_huge_pages();
   module.attr("version") = relight::version();
   module.def("decode", &iterate_buffer);
+  module.def("is_unshared_data", &is_unshared_data);
   module.def("digest", [](std::string_view bytes) { return relight::hash_bytes(bytes); });
   module.def("fix_hash_of_none", &fix_hash_of_none);
   module.attr("Row") = py::handle(reinterpret_cast<PyObject*>(row_type()));
   add_steps(module);
   add_partition_steps(module);
+  bind_steps(module);
   bind_driver(module);
   bind_columns(module);
   bind_planning(module);

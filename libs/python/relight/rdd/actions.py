@@ -6,9 +6,10 @@ import functools
 import heapq
 import itertools
 import math
+import operator
 import sys
 import warnings
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -103,17 +104,21 @@ def count(self: BaseRDD[Any]) -> int:
     return sum(self._run(_native.count))
 
 
-@reads_all
-def _count_each(records: Iterable[K]) -> Iterable[tuple[K, int]]:
-    return _native.map_partition(Counter, iter(records)).items()  # type: ignore[no-any-return]
+def _reduce_into(
+    reduced: dict[K, V], pairs: BaseRDD[tuple[K, V]], func: Callable[[V, V], V]
+) -> dict[K, V]:
+    """Combines the values of each key in each partition, and then in the driver."""
+    combined = pairs._then(shuffle.spool, shuffle.combined(None, func))
+    _native.merge_chunks(combined._run(_as_chunks), func, reduced)
+    return reduced
+
+
+def _as_chunks(entries: Iterable[Any]) -> Iterator[bytes]:
+    return _native.chunks_of_entries(entries)
 
 
 def count_by_value(self: BaseRDD[K]) -> dict[K, int]:
-    counts: dict[K, int] = defaultdict(int)
-    with no_stop_iteration:
-        for record, times in self._run(_count_each):
-            counts[record] += times
-    return counts
+    return _reduce_into(defaultdict(int), self._then(_native.pair_with, 1), operator.add)
 
 
 def count_by_key(self: BaseRDD[tuple[K, V]]) -> dict[K, int]:
@@ -196,11 +201,7 @@ def tree_aggregate(
 
 def reduce_by_key_locally(self: BaseRDD[tuple[K, V]], func: Callable[[V, V], V]) -> dict[K, V]:
     """As reduceByKey, with the driver in place of the shuffle."""
-    reduced: dict[K, V] = {}
-    with no_stop_iteration:
-        for key, value in self._run(shuffle.spool, shuffle.combined(None, func)):
-            reduced[key] = func(reduced[key], value) if key in reduced else value
-    return reduced
+    return _reduce_into({}, self, func)
 
 
 def head(count: int, records: Iterable[T]) -> Iterator[T]:

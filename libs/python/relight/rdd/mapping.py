@@ -65,7 +65,7 @@ def _as_one_list(records: Iterable[T]) -> Iterator[list[T]]:
 
 def glom(self: BaseRDD[T]) -> BaseRDD[list[T]]:
     """Each partition as one list."""
-    return self._then(_as_one_list)
+    return self._then(_native.map_partition, _as_one_list)
 
 
 def key_by(self: BaseRDD[T], f: Callable[[T], K]) -> BaseRDD[tuple[K, T]]:
@@ -93,12 +93,12 @@ def flat_map_values(
 
 
 def _number(starts: Any, stride: int, index: int, records: Iterable[T]) -> Iterator[tuple[T, int]]:
-    return zip(records, itertools.count(starts[index], stride))
+    return _native.number_records(starts[index], stride, records)
 
 
 def _number_gang(starts: Any, index: int, records: Iterable[T]) -> Iterator[tuple[T, int]]:
     numbers = itertools.count(starts[index])
-    yield from zip(records, numbers)
+    yield from zip(records, numbers, strict=False)
     if next(numbers) != starts[index + 1]:
         raise RuntimeError(
             "the barrier stage ran again after zipWithIndex had counted it, and partition "

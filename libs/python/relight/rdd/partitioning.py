@@ -117,14 +117,7 @@ def cartesian(self: BaseRDD[T], other: BaseRDD[U]) -> BaseRDD[tuple[T, U]]:
 
 
 def _read_zipped(inputs: list[Iterable[Any]], partition: int) -> Iterator[tuple[Any, Any]]:
-    missing = object()
-    for pair in itertools.zip_longest(*inputs, fillvalue=missing):
-        if pair[0] is missing or pair[1] is missing:
-            raise ValueError(
-                "Can only zip RDDs with the same number of elements in each partition: "
-                f"they differ in partition {partition}"
-            )
-        yield pair
+    return _native.zip_records(inputs[0], inputs[1], partition)
 
 
 def zip_(self: BaseRDD[T], other: BaseRDD[U]) -> BaseRDD[tuple[T, U]]:

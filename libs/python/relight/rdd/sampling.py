@@ -6,15 +6,12 @@ import itertools
 import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
+from relight import _native
 from relight._types import K, T, V
 from relight.rdd import actions
 from relight.rdd.base import BaseRDD
-from relight.rdd.spark_random import generator_for
-
-if TYPE_CHECKING:
-    import random
+from relight.rdd.spark_random import state_for
 
 #: The probability that takeSample's first sample is too small, and has to be drawn again.
 _SHORTFALL_RISK = 0.00005
@@ -26,29 +23,12 @@ def _or_random(seed: int | None) -> int:
     return random.randint(0, sys.maxsize) if seed is None else seed
 
 
-def _poisson_copies(generator: random.Random, means: Iterable[tuple[T, float]]) -> Iterator[T]:
-    """Gives each record a random number of times, with the mean that it comes with."""
-    draw, exp = generator.random, math.exp
-    for record, mean in means:
-        if mean < 20:
-            floor, product = exp(-mean), draw()
-            while product > floor:
-                yield record
-                product *= draw()
-        else:  # A product of so many draws would lose its precision, so this adds up waiting times.
-            elapsed = generator.expovariate(mean)
-            while elapsed < 1:
-                yield record
-                elapsed += generator.expovariate(mean)
-
-
 def _between(low: float, high: float, seed: int, index: int, records: Iterable[T]) -> Iterator[T]:
-    draw = generator_for(seed, index).random
-    return (record for record in records if low <= draw() < high)
+    return _native.sample_between(low, high, state_for(seed, index), records)
 
 
 def _repeated(mean: float, seed: int, index: int, records: Iterable[T]) -> Iterator[T]:
-    return _poisson_copies(generator_for(seed, index), zip(records, itertools.repeat(mean)))
+    return _native.sample_repeating(mean, state_for(seed, index), records)
 
 
 def sample(
@@ -65,11 +45,7 @@ def sample(
 def _stratified(
     replace: bool, fractions: Mapping[K, float], seed: int, index: int, pairs: Iterable[tuple[K, V]]
 ) -> Iterator[tuple[K, V]]:
-    generator = generator_for(seed, index)
-    if replace:
-        return _poisson_copies(generator, (((key, value), fractions[key]) for key, value in pairs))
-    draw = generator.random
-    return ((key, value) for key, value in pairs if draw() < fractions[key])
+    return _native.sample_by_key(replace, fractions, state_for(seed, index), pairs)
 
 
 def sample_by_key(
@@ -81,7 +57,7 @@ def sample_by_key(
     """As sample, with a fraction for every key."""
     if not all(fraction >= 0 for fraction in fractions.values()):
         raise ValueError(f"Fractions must be nonnegative: {fractions}")
-    arguments = withReplacement, fractions, _or_random(seed)
+    arguments = bool(withReplacement), fractions, _or_random(seed)
     return self._then(_stratified, *arguments, indexed=True, keep=True)
 
 

@@ -20,6 +20,12 @@ def generator_for(seed: int, partition: int) -> random.Random:
     return generator
 
 
+def state_for(seed: int, partition: int) -> tuple[int, ...]:
+    """That generator, for the extension's samplers."""
+    state: tuple[int, ...] = generator_for(seed, partition).getstate()[1]
+    return state
+
+
 def _rotate(word: int, bits: int) -> int:
     return (word << bits | word >> (32 - bits)) & _WORD
 
