@@ -12,8 +12,20 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import Cluster, need, run, wait_until
-from releases import COMMANDS, DRIVERS, HERE, IN_DIRECTORY, ask, flags_of, web_api
+from harness import need, run, wait_until
+from releases import (
+    COMMANDS,
+    DRIVERS,
+    HERE,
+    IN_DIRECTORY,
+    ask,
+    cluster_with_known_key,
+    flags_of,
+    web_api,
+)
+
+# The first page's program needs Apache Arrow. What the others print differs from run to run.
+UNRECORDED_PAGES = ("cpp-parquet", "compiled-python", "resources")
 
 DUMP = """
 local readers = {string = 'GET', hash = 'HGETALL', set = 'SMEMBERS'}
@@ -95,6 +107,8 @@ def record_manual(checkout, scratch):
     """The programs of the manual as one page, each followed by what it prints."""
     text = "# The programs of this release's manual\n"
     for page in [checkout / "README.md", *sorted(checkout.glob("docs/*.md"))]:
+        if page.stem in UNRECORDED_PAGES:
+            continue
         for language in ("cpp", "python"):
             codes = re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
             for number, code in enumerate(codes):
@@ -119,7 +133,7 @@ def record(checkout, folder, scratch):
                 subprocess.run([tool, "-c"], input=part.read_bytes(), stdout=packed, check=True)
 
     env = {"RECORDING": "1", "RELIGHT_DRIVERS": "1"}
-    cluster = Cluster(scratch / "cluster", executors=1, slots=4, env=env)
+    cluster = cluster_with_known_key(scratch / "cluster", executors=1, slots=4, env=env)
     try:
         answers = record_cluster(cluster, folder)
     finally:

@@ -5,7 +5,7 @@ import re
 import urllib.request
 from pathlib import Path
 
-from harness import ROOT, need, run
+from harness import ROOT, Cluster, need, run
 
 HERE = Path(__file__).parent
 DRIVERS = {"cpp": ["compat-records"], "python": ["relight", "submit", HERE / "records.py"]}
@@ -16,7 +16,16 @@ COMMANDS = [
     *(f"relight-{service}" for service in ("planner", "dispatcher", "executor")),
     *(f"relight {verb}" for verb in ("up", "scale", "down", "status", "submit", "detached")),
     *(f"relight {verb}" for verb in ("jobs", "cancel", "logs", "ui", "checkpoints")),
+    *(f"relight {verb}" for verb in ("join", "shell", "kernel", "debug")),
 ]
+
+
+def cluster_with_known_key(folder, **options):
+    """Detached drivers are stored encrypted, so only a cluster with the same key can run them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "key").touch(0o600)
+    (folder / "key").write_text("5a" * 32 + "\n")
+    return Cluster(folder, **options)
 
 
 def check_out_first_release(folder):

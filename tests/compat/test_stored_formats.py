@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from harness import ROOT, Cluster, finish, metrics, need, run, start, wait_until
-from releases import DRIVERS, HERE, IN_DIRECTORY, ask, flags_of, web_api
+from harness import ROOT, finish, metrics, need, run, start, wait_until
+from releases import DRIVERS, HERE, IN_DIRECTORY, ask, cluster_with_known_key, flags_of, web_api
 
 RELEASES = sorted(path.parent for path in HERE.glob("*/answers.json"))
 REUSED = "whole\ncomputed 0\n"
@@ -90,7 +90,7 @@ def write_journal(keys, folder):
 def cluster_on(keys, folder, **options):
     write_journal(keys, folder / "state")
     (folder / "state/lock").touch()  # `relight up` knows a cluster's folder by this.
-    return Cluster(folder, **options)
+    return cluster_with_known_key(folder, **options)
 
 
 @pytest.fixture(scope="module")
