@@ -1,7 +1,10 @@
 #include "relight/blocks/spool.hpp"
 
+#include <algorithm>
+
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "relight/core/compressor.hpp"
@@ -26,8 +29,12 @@ void write_timed(const Fd& file, std::string_view first, std::string_view second
                  const std::string& path) {
   const long blocked_before = times_blocked();
   const Time start = Clock::now();
-  write_all(file.get(), first, path);
-  write_all(file.get(), second, path);
+  const iovec both[] = {{const_cast<char*>(first.data()), first.size()},
+                        {const_cast<char*>(second.data()), second.size()}};
+  // After a failure or a short write, write_all() tries the rest, and reports why it cannot.
+  const auto done = static_cast<std::size_t>(std::max<ssize_t>(writev(file.get(), both, 2), 0));
+  write_all(file.get(), first.substr(std::min(done, first.size())), path);
+  write_all(file.get(), second.substr(done - std::min(done, first.size())), path);
   const bool blocked = times_blocked() != blocked_before;
   disk_rate.add(first.size() + second.size(), blocked ? Clock::now() - start : Duration{});
 }
@@ -41,13 +48,15 @@ Spool::~Spool() {
 }
 
 void Spool::append(std::string_view bytes) {
-  // Once there is a file, only small pieces are worth a copy to save a system call.
-  const bool worth_copying = !in_file() || bytes.size() < small_bytes / 8;
-  if (overflowed_ || (worth_copying && buffer_.size() + bytes.size() <= small_bytes)) {
-    buffer_.append(bytes);
-  } else {
-    write_out(bytes);
+  const std::size_t pending = buffer_.size() + bytes.size();
+  if (!overflowed_ && pending > small_bytes) {
+    // Each write ends at a multiple of `small_bytes`. The page cache then holds the file in large
+    // folios, which take half the time to fill, to map and to free.
+    const std::size_t now = bytes.size() - pending % small_bytes;
+    write_out(bytes.substr(0, now));
+    bytes.remove_prefix(now);
   }
+  buffer_.append(bytes);
 }
 
 void Spool::finish(bool as_file) {

@@ -26,12 +26,12 @@ class FixedRecordReader final : public RecordReader {
       window_.require(rest);
       window_.consume(std::min<std::uint64_t>(rest, window_.bytes().size()));
     }
-    std::size_t count = 0;
-    while (count < records_.size() && window_.offset() < window_.end() &&
-           window_.bytes().size() >= size_) {
-      records_[count++] = window_.bytes().substr(0, size_);
-      window_.consume(size_);
-    }
+    const std::string_view bytes = window_.bytes();
+    const std::uint64_t size = size_;
+    const std::uint64_t starting_in_piece = (window_.end() - window_.offset() - 1) / size + 1;
+    const std::size_t count = std::min({records_.size(), bytes.size() / size, starting_in_piece});
+    for (std::size_t i = 0; i < count; ++i) records_[i] = {bytes.data() + i * size, size};
+    window_.consume(count * size);
     return {records_.data(), count};
   }
 

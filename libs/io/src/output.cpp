@@ -75,8 +75,13 @@ void PartWriter::flush() {
 
 void PartWriter::write_past_buffer(std::string_view bytes) {
   const ActivityScope scope{Activity::writing};
+  // Only whole buffers are written, since the page cache takes aligned writes in half the time.
+  bytes.remove_prefix(bytes.copy(buffer_.get() + used_, buffer_bytes - used_));
+  used_ = buffer_bytes;
   flush();
-  if (bytes.size() >= buffer_bytes) return sink_->write(bytes);
+  const std::size_t whole_buffers = bytes.size() / buffer_bytes * buffer_bytes;
+  if (whole_buffers > 0) sink_->write(bytes.substr(0, whole_buffers));
+  bytes.remove_prefix(whole_buffers);
   used_ = bytes.copy(buffer_.get(), bytes.size());
 }
 

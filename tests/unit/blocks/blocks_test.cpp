@@ -73,6 +73,20 @@ TEST_F(Blocks, ASpoolMovesToAFileAndRemovesIt) {
   EXPECT_EQ(files(), 0);
 }
 
+TEST_F(Blocks, ASpoolKeepsItsBytesWhereverItsWritesAreCut) {
+  Spool spool{folder};
+  std::string expected;
+  for (const std::size_t size :
+       {small_bytes, 0UL, 1UL, small_bytes - 1, 1UL, 3 * small_bytes + 7, small_bytes - 9, 5UL}) {
+    std::string bytes;
+    while (bytes.size() < size) bytes += static_cast<char>((expected.size() + bytes.size()) % 251);
+    spool.append(bytes);
+    ASSERT_EQ(spool.size(), (expected += bytes).size());
+  }
+  spool.finish();
+  EXPECT_TRUE(spool.bytes() == expected);
+}
+
 TEST_F(Blocks, ASpoolThatCannotWriteFailsOrStaysInMemory) {
   const std::string nowhere = folder + "/missing";
   const std::string large(2 * small_bytes, 'x');
