@@ -1,5 +1,5 @@
 relight_library(engine
-  src/buffer.cpp src/combiner.cpp src/entry.cpp src/group_store.cpp src/grouper.cpp
+  src/buffer.cpp src/combiner.cpp src/decimal.cpp src/entry.cpp src/group_store.cpp src/grouper.cpp
   src/hyperloglog.cpp src/joiner.cpp src/key_sampler.cpp src/key_table.cpp src/lifetime.cpp src/memory_share.cpp
   src/shuffle.cpp src/sorter.cpp src/spill.cpp
   LINK relight_core)

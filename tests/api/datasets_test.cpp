@@ -247,7 +247,10 @@ TEST(Text, SplitsAtEveryLengthAsASimpleLoopDoes) {
 TEST(Text, ParsesWholeFieldsOnly) {
   EXPECT_THAT(split<3>("7,,x", ','), ElementsAre("7", "", "x"));
   EXPECT_THAT([] { split<2>("1,2,3", ','); }, ThrowsMessage<FatalError>(HasSubstr("found 3")));
-  EXPECT_EQ(parse<int>("98765432"), 98'765'432);
+  EXPECT_THAT([] { split<4>("1,2,3", ','); }, ThrowsMessage<FatalError>(HasSubstr("found 3")));
+  EXPECT_EQ(parse<int>("2147483647"), 2'147'483'647);
+  EXPECT_THROW(parse<int>("2147483648"), FatalError);
+  EXPECT_THROW(parse<std::uint8_t>("256"), FatalError);
   EXPECT_EQ(parse<Number>("-123456789012"), -123'456'789'012);
   EXPECT_EQ(parse<double>("2.5e3"), 2500);
   for (const char* bad : {"", "1:", "/1", "1 ", "1.5", "\xb1", "3000000000"}) {

@@ -204,8 +204,14 @@ TEST(Views, AreNeverReadOutsideTheirBytes) {
       const std::string_view text(start, size);
       EXPECT_EQ(*words(text).begin(), text);
       EXPECT_EQ(std::ranges::distance(split(text, '5')), std::ranges::count(text, '5') + 1);
-      if (size > 12) continue;
+      engine::KeyTable table;
+      engine::KeyId id = 0;
+      table.intern(std::array{engine::Entry{text, {}}}, &id);
+      EXPECT_EQ(table.key(id), text);
+      if (size > 18) continue;
       EXPECT_EQ(parse<Number>(text), std::stoll(std::string(text)));
+      EXPECT_EQ(parse<double>(text), std::stod(std::string(text)));
+      if (size > 12) continue;
       const engine::ShortBytes loaded = engine::load_short(text);
       EXPECT_EQ(std::string(reinterpret_cast<const char*>(&loaded), 12),
                 std::string(text) + std::string(12 - size, '\0'));

@@ -18,14 +18,14 @@ std::string excerpt(std::string_view text) {
 
 }  // namespace
 
-std::uint64_t find_spaces(std::string_view text, std::size_t block) {
+[[gnu::flatten]] std::uint64_t find_spaces(std::string_view text, std::size_t block) {
   const auto is_space = [](engine::Bytes16 bytes) {
     return (bytes == ' ') | (bytes - '\t' <= '\r' - '\t');
   };
   return engine::match_block(text, block, is_space) | engine::bits_past(text.size() - block);
 }
 
-std::uint64_t find_bytes(std::string_view text, std::size_t block, char wanted) {
+[[gnu::flatten]] std::uint64_t find_bytes(std::string_view text, std::size_t block, char wanted) {
   return engine::match_byte(text, block, wanted);
 }
 

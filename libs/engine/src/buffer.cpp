@@ -122,7 +122,7 @@ Buffer Buffer::zeroed(std::size_t size) {
   return buffer;
 }
 
-void Buffer::grow_for_record(std::size_t size) {
+[[gnu::noinline]] void Buffer::grow_for_record(std::size_t size) {
   size > large_record_bytes ? move_to_file(size_ + size) : grow(size_ + size);
 }
 
@@ -136,7 +136,7 @@ void Buffer::move_to_file(std::size_t min_size) {
   file_ = std::move(file);
 }
 
-void Buffer::grow(std::size_t min_size) {
+[[gnu::noinline]] void Buffer::grow(std::size_t min_size) {
   if (file_) return move_to_file(min_size);
   std::size_t capacity = std::max({min_size, 2 * capacity_, std::size_t{48}});
   std::span<char> spare;

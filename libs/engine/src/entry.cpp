@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "known_layout.hpp"
 #include "relight/core/error.hpp"
 #include "relight/core/limits.hpp"
 
@@ -40,7 +41,7 @@ void sort_fields(std::span<char> fields, Width width) {
   for (const std::string_view field : sorted) to = put_field(to, field, width);
 }
 
-void throw_damaged_record() {
+[[gnu::noinline]] void throw_damaged_record() {
   throw FatalError("a record is damaged, or was written as another type");
 }
 
@@ -50,14 +51,18 @@ void check_size(std::string_view what, std::size_t bytes) {
                    format_bytes(limits::record_bytes));
 }
 
-std::span<const Entry> EntryReader::next() {
-  Reader chunk = chunk_;
-  const Layout layout = layout_;
-  do {
-    if (chunk.empty()) chunk = Reader(input_.next());
-  } while (!chunk.empty() && batch_.add(chunk.entry(layout)));
-  chunk_ = chunk;
-  return batch_.take();
+[[gnu::flatten]] std::span<const Entry> EntryReader::next() {
+  return with_layout(layout_, [&](auto known) {
+    Reader chunk = chunk_;
+    std::size_t count = 0;
+    for (std::size_t bytes = 0; count < batch_entries && bytes < worker::Output::chunk_bytes;) {
+      if (chunk.empty() && (chunk = Reader(input_.next())).empty()) break;
+      const Entry& entry = *new (&entries_[count++]) Entry(chunk.entry(known.layout));
+      bytes += entry.key.size() + entry.value.size();
+    }
+    chunk_ = chunk;
+    return std::span<const Entry>(entries_.data(), count);
+  });
 }
 
 void read_entries(worker::Input& input, Layout layout, EntrySink sink) {

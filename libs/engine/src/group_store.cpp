@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "known_layout.hpp"
 #include "relight/core/error.hpp"
 #include "relight/core/units.hpp"
 
@@ -17,14 +18,24 @@ constexpr std::size_t max_hot_keys = 8;
 template <class Element, class Visit>
 void each_value(std::span<const KeyId> ids, std::string_view values, Width width,
                 const Element* by_id, Visit visit) {
-  constexpr std::size_t ahead = 24;
+  constexpr std::size_t ahead = 64;
   Reader reader(values);
   for (std::size_t i = 0; i < ids.size(); ++i) {
-    if (i + ahead < ids.size()) __builtin_prefetch(&by_id[ids[i + ahead]]);
+    if (i + ahead < ids.size()) prefetch(&by_id[ids[i + ahead]]);
     const char* begin = reader.rest().data();
     reader.field(width);
     visit(i, std::string_view(begin, reader.rest().data()));
   }
+}
+
+[[gnu::flatten]] void append_values(Buffer& values, std::span<const Entry> entries, Layout layout) {
+  with_layout(layout, [&](auto known) {
+    const Width width = known.layout.value;
+    std::size_t size = 0;
+    for (const Entry& entry : entries) size += framed_size(known.sized(entry).value, width);
+    char* to = values.extend_record(size);
+    for (const Entry& entry : entries) to = put_field(to, known.sized(entry).value, width);
+  });
 }
 
 }  // namespace
@@ -93,11 +104,7 @@ void GroupStore::add(std::size_t index, std::span<const Entry> entries) {
   if (spilled_) return add_spilled(side, entries);
 
   keys_.intern(entries, side.ids.extend_array<KeyId>(entries.size()));
-  const Width width = side.layout.value;
-  std::size_t size = 0;
-  for (const Entry& entry : entries) size += framed_size(entry.value, width);
-  char* to = side.values.extend_record(size);
-  for (const Entry& entry : entries) to = put_field(to, entry.value, width);
+  append_values(side.values, entries, side.layout);
   claim_.set(bytes(0));
 }
 
@@ -158,7 +165,7 @@ void GroupStore::add_spilled(Side& side, std::span<const Entry> entries) {
 }
 
 /// A counting sort of the values by the id of their key.
-void GroupStore::arrange(Side& side) const {
+[[gnu::flatten]] void GroupStore::arrange(Side& side) const {
   // Only keys with one hash, which no spill can split, come to this size.
   if (side.values.size() > ~std::uint32_t{0}) throw FatalError("too many keys have the same hash");
   const Buffer id_buffer = std::move(side.ids);
@@ -188,7 +195,7 @@ void GroupStore::arrange(Side& side) const {
   Buffer arranged;
   char* const to = arranged.extend(side.values.size());
   each([&](std::size_t i, std::string_view value) {
-    if (i + 12 < ids.size()) __builtin_prefetch(to + extents[ids[i + 12]].end, 1);
+    if (i + 32 < ids.size()) prefetch(to + extents[ids[i + 32]].end);
     std::uint32_t& end = extents[ids[i]].end;
     copy_bytes(to + std::exchange(end, end + static_cast<std::uint32_t>(value.size())), value);
   });

@@ -37,7 +37,7 @@ Matches JoinTable::probe(std::span<const Entry> entries) {
   }
   const GroupStore& store = *store_;
   KeyId* const ids = ids_.data();
-  store.keys().find(entries, ids);
+  store.keys().find(entries, ids, store.runs_by_id(0));
   if (spilled_stream_) {
     entries = {entries_.data(), keep_hot(entries)};
   } else if (!sides_[streamed_].keeps_unmatched) {
@@ -52,8 +52,6 @@ Matches JoinTable::probe(std::span<const Entry> entries) {
     entries = {kept, count};
   }
 
-  // A pass for each step lets the processor wait for many cache misses at once.
-  for (const KeyId id : std::span(ids, entries.size())) store.prefetch_run(0, id);
   Run* const partners = partners_.data();
   for (std::size_t i = 0; i < entries.size(); ++i) {
     if (ids[i] == no_key) {
@@ -61,7 +59,7 @@ Matches JoinTable::probe(std::span<const Entry> entries) {
       continue;
     }
     partners[i] = store.run(0, ids[i]);
-    __builtin_prefetch(partners[i].bytes.data());
+    prefetch(partners[i].bytes.data());
     if (!matched_.empty()) matched_[ids[i]] = 1;
   }
   return {streamed_, entries, partners, store_};

@@ -1,118 +1,134 @@
 #include "relight/engine/key_table.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
+#include <concepts>
 
-#include "relight/engine/short_bytes.hpp"
+#include "id_buckets.hpp"
 
 namespace relight::engine {
 namespace {
 
-constexpr std::size_t inline_bytes = 11;
-constexpr std::uint32_t long_mark = 0xffU << 24;
-/// How many slots are fetched ahead of their use.
-constexpr std::size_t lookahead = 32;
-/// Long keys that take less than this are in the processor's cache anyway.
-constexpr std::size_t cached_key_bytes = std::size_t{512} * 1024;
+/// So many keys are looked up together.
+constexpr std::size_t keys_at_once = 512;
+/// A table of so few keys is in the processor's cache, and is searched in one pass.
+constexpr std::size_t max_cached_keys = 8192;
 
-/// A table that fits the cache is kept emptier, since collisions are then its main cost.
-std::size_t slots_for(std::size_t keys) {
-  return std::max(2 * keys, std::min<std::size_t>(4 * keys, 1 << 14));
+/// A key of any size. A short one is its bytes, zeros, and its size in the last byte. A long one,
+/// or any under KeyRules, has its hash in `low`, and in `high` it has `long_mark` and the place of
+/// its bytes, which follow their size.
+struct PackedKey {
+  static constexpr std::size_t max_short_bytes = 15;
+  static constexpr std::uint64_t long_mark = std::uint64_t{0xff} << 56;
+  /// Has no place, and so differs from every key that is stored.
+  static constexpr std::uint64_t unplaced = ~std::uint64_t{0};
+
+  std::uint64_t low;
+  std::uint64_t high;
+
+  bool is_long() const { return high >= long_mark; }
+  std::size_t place() const { return high - long_mark; }
+  bool operator==(const PackedKey& other) const {
+    return ((low ^ other.low) | (high ^ other.high)) == 0;
+  }
+};
+
+[[gnu::noinline]] std::uint64_t long_key_hash(std::string_view key, const KeyRules* rules) {
+  return rules != nullptr ? rules->hash(key) : hash_bytes(key);
 }
 
-/// Prefetches what a long key needs after its slot: its entry in `keys` for the probe `later`, and
-/// its bytes for the probe `soon`.
-template <class Slot>
-[[gnu::always_inline]] inline void fetch_long_keys(std::span<Slot> slots, std::span<Slot> keys,
-                                                   const char* bytes, const Slot& soon,
-                                                   const Slot& later) {
-  const auto likely_key = [&](const Slot& probe) -> const Slot* {
-    for (std::size_t at = probe.id; slots[at].high != 0; at = (at + 1) & (slots.size() - 1)) {
-      if (slots[at].low == probe.low && slots[at].high == long_mark) return &keys[slots[at].id];
-    }
-    return nullptr;
-  };
-  if (const Slot* stored = likely_key(later)) __builtin_prefetch(stored);
-  if (const Slot* stored = likely_key(soon)) {
-    __builtin_prefetch(bytes + stored->low);
-    __builtin_prefetch(bytes + stored->low + stored->id);
+[[gnu::always_inline]] inline PackedKey pack(std::string_view key, const KeyRules* rules) {
+  if (rules != nullptr || key.size() > PackedKey::max_short_bytes) [[unlikely]]
+    return {long_key_hash(key, rules), PackedKey::unplaced};
+  const auto [low, high] = load_up_to_16(key);
+  return {low, high | key.size() << 56};
+}
+
+template <class Integer>
+Integer load_integer(std::string_view key) {
+  Integer number = 0;
+  std::memcpy(&number, key.data(), sizeof number);
+  return number;
+}
+
+template <class Key>
+[[gnu::always_inline]] inline Key key_of(std::string_view bytes, const KeyRules* rules) {
+  if constexpr (std::integral<Key>) {
+    return load_integer<Key>(bytes);
+  } else {
+    return pack(bytes, rules);
   }
+}
+
+/// Only the high half of this hash is well mixed. It has nothing in common with hash_key(), of
+/// which all keys of a partition share some bits.
+std::uint64_t table_hash(std::uint64_t low, std::uint64_t high = 0) {
+  const std::uint64_t spread = low * 0x9e3779b97f4a7c15 + high;
+  return (spread ^ spread >> 32) * 0xbf58476d1ce4e5b9;
+}
+
+std::uint64_t table_hash(const PackedKey& key) {
+  return table_hash(key.low, std::min(key.high, PackedKey::long_mark));
+}
+
+/// Calls `act` with a value of the type that holds keys of so many `integer_bytes`.
+template <class Act>
+auto with_key_type(std::size_t integer_bytes, Act act) {
+  if (integer_bytes == 4) return act(std::uint32_t{});
+  if (integer_bytes == 8) return act(std::uint64_t{});
+  return act(PackedKey{});
+}
+
+/// Fetching an address that is not mapped would cost a walk of the page tables each time.
+ById or_harmless(ById array, const KeyId* ids) {
+  return array.first != nullptr ? array : ById{ids};
 }
 
 }  // namespace
 
-/// A short key is its bytes, zeros, and its size plus one in the last byte of `high`. Any other has
-/// its hash in `low` and `long_mark` in `high`. A free slot is all zeros.
-struct KeyTable::Slot {
-  std::uint64_t low;
-  std::uint32_t high;
-  KeyId id;
-
-  static constexpr std::uint32_t size_mark(std::size_t size) {
-    return static_cast<std::uint32_t>(size + 1) << 24;
-  }
-
-  /// Keys of at least `quick_size` bytes, which is 4 or more, are loaded the quicker way.
-  [[gnu::always_inline]] void set(std::string_view key, const KeyRules* rules,
-                                  std::size_t quick_size = 4) {
-    if (rules != nullptr || key.size() > inline_bytes) [[unlikely]] {
-      low = rules != nullptr ? rules->hash(key) : hash_bytes(key);
-      high = long_mark;
-      return;
-    }
-    const ShortBytes bytes =
-        key.size() >= quick_size ? load_four_to_twelve(key.data(), key.size()) : load_short(key);
-    low = bytes.low;
-    high = bytes.high | size_mark(key.size());
-  }
-
-  /// Only the high bits of this hash are well mixed.
-  std::uint64_t hash() const {
-    const std::uint64_t spread = low * 0x9e3779b97f4a7c15 + high;
-    return (spread ^ spread >> 32) * 0xbf58476d1ce4e5b9;
-  }
-};
-
 void KeyTable::intern(std::span<const Entry> entries, KeyId* ids, ById next_used) {
-  // Fetching an address that is not mapped would cost a walk of the page tables each time.
-  if (next_used.first == nullptr) next_used = {ids, 0};
-  if (integer_bytes_ > 0) {
-    const std::size_t done = integer_bytes_ == 4
-                                 ? intern_indexed<std::uint32_t>(entries, ids, next_used)
-                                 : intern_indexed<std::uint64_t>(entries, ids, next_used);
+  next_used = or_harmless(next_used, ids);
+  while (!entries.empty()) {
+    const std::span some = entries.first(std::min(entries.size(), keys_at_once));
+    const std::size_t done = with_key_type(
+        integer_bytes_, [&]<class Key>(Key) { return intern_as<Key>(some, ids, next_used); });
+    if (done < some.size()) rebuild(entries.subspan(done));
     entries = entries.subspan(done);
     ids += done;
   }
-  if (entries.empty()) return;
-  if (lacks_slots(entries.size())) rebuild(entries);
-  if (integer_bytes_ > 0) return intern(entries, ids, next_used);
-  search_slots(entries, ids, next_used,
-               [this](Slot& free, const Slot& probe, std::string_view key) {
-                 const KeyId id = add(probe, key);
-                 free = {probe.low, probe.high, id};
-                 return id;
-               });
 }
 
-void KeyTable::find(std::span<const Entry> entries, KeyId* ids) const {
+void KeyTable::find(std::span<const Entry> entries, KeyId* ids, ById next_used) const {
   if (size_ == 0) return void(std::fill_n(ids, entries.size(), no_key));
-  if (integer_bytes_ == 4) return find_indexed<std::uint32_t>(entries, ids);
-  if (integer_bytes_ == 8) return find_indexed<std::uint64_t>(entries, ids);
-  search_slots(entries, ids, {ids, 0}, [](Slot&, const Slot&, std::string_view) { return no_key; });
+  with_key_type(integer_bytes_,
+                [&]<class Key>(Key) { find_as<Key>(entries, ids, or_harmless(next_used, ids)); });
 }
 
-template <class Integer>
-void KeyTable::find_indexed(std::span<const Entry> entries, KeyId* ids) const {
-  const std::span<const KeyId> index = index_.array<KeyId>();
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    const std::string_view key = entries[i].key;
-    Integer number = ~Integer{0};
-    if (key.size() == sizeof number) std::memcpy(&number, key.data(), sizeof number);
-    ids[i] = number < index.size() ? static_cast<KeyId>(number) : no_key;
-    if (ids[i] != no_key) __builtin_prefetch(&index[number]);
+template <class Key>
+std::size_t KeyTable::intern_as(std::span<const Entry> entries, KeyId* ids, ById next_used) {
+  if constexpr (std::integral<Key>) {
+    if (!index_.empty()) return intern_indexed<Key>(entries, ids, next_used);
   }
-  for (KeyId& id : std::span(ids, entries.size())) id = id != no_key ? index[id] - 1 : no_key;
+  if (IdBuckets::bytes_for(size_ + entries.size()) > buckets_.size()) return 0;
+  const auto add = [this](Key key, std::string_view bytes, IdBuckets buckets,
+                          IdBuckets::Spot spot) {
+    const KeyId id = store(key, bytes);
+    buckets.add(spot, id);
+    return id;
+  };
+  return search<Key>(entries, ids, next_used, add);
+}
+
+template <class Key>
+inline KeyId KeyTable::store(Key key, [[maybe_unused]] std::string_view bytes) {
+  if constexpr (!std::integral<Key>) {
+    if (key.is_long()) {
+      check_size("a key", bytes.size());
+      key.high = PackedKey::long_mark + long_keys_.size();
+      put_field(long_keys_.extend(framed_size(bytes, variable)), bytes, variable);
+    }
+  }
+  *keys_.extend_array<Key>(1) = key;
+  return size_++;
 }
 
 template <class Integer>
@@ -120,10 +136,9 @@ std::size_t KeyTable::intern_indexed(std::span<const Entry> entries, KeyId* ids,
   const std::span<KeyId> index = index_.array<KeyId>();
   std::size_t count = 0;
   for (; count < entries.size() && entries[count].key.size() == sizeof(Integer); ++count) {
-    Integer number = 0;
-    std::memcpy(&number, entries[count].key.data(), sizeof number);
+    const auto number = load_integer<Integer>(entries[count].key);
     if (number >= index.size()) break;
-    __builtin_prefetch(&index[number]);
+    prefetch(&index[number]);
     ids[count] = static_cast<KeyId>(number);
   }
 
@@ -146,147 +161,171 @@ std::size_t KeyTable::intern_indexed(std::span<const Entry> entries, KeyId* ids,
   return count;
 }
 
-template <class Missing>
-void KeyTable::search_slots(std::span<const Entry> entries, KeyId* ids, ById next_used,
-                            Missing missing) const {
-  Slot* const slots = slots_.array<Slot>().data();
-  const std::size_t last = slots_.size() / sizeof(Slot) - 1;
-  const int shift = std::countl_zero(last);
-  const KeyRules* const rules = rules_;
-  // A branch on each key's length pays only if it can be predicted, which the first keys suggest.
-  const bool has_tiny_keys =
-      std::ranges::any_of(entries.first(std::min<std::size_t>(entries.size(), 12)),
-                          [](const Entry& entry) { return entry.key.size() < 4; });
-  const std::size_t quick_size = has_tiny_keys ? inline_bytes + 1 : 4;
-
-  // Each probe's `id` is the slot at which its search starts.
-  Slot probes[lookahead];
-  const auto prepare = [&](std::size_t i) __attribute__((always_inline)) {
-    Slot& probe = probes[i % lookahead];
-    probe.set(entries[i].key, rules, quick_size);
-    probe.id = static_cast<KeyId>(probe.hash() >> shift);
-    __builtin_prefetch(&slots[probe.id]);
-  };
-  const bool mostly_long = long_keys_.size() > std::max(inline_bytes * size_, cached_key_bytes);
-  for (std::size_t i = 0; i < std::min(entries.size(), lookahead); ++i) prepare(i);
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    if (mostly_long && i + lookahead / 2 < entries.size()) [[unlikely]] {
-      fetch_long_keys(slots_.array<Slot>(), keys_.array<Slot>(), long_keys_.data(),
-                      probes[(i + lookahead / 4) % lookahead],
-                      probes[(i + lookahead / 2) % lookahead]);
-    }
-    const Slot& probe = probes[i % lookahead];
-    for (std::size_t at = probe.id;; at = (at + 1) & last) {
-      Slot& slot = slots[at];
-      if (((slot.low ^ probe.low) | (slot.high ^ probe.high)) == 0) [[likely]] {
-        if (probe.high == long_mark && !is_long_key(slot.id, entries[i].key)) continue;
-        ids[i] = slot.id;
-      } else if (slot.high == 0) {
-        ids[i] = missing(slot, probe, entries[i].key);
-      } else {
-        continue;
+template <class Key>
+void KeyTable::find_as(std::span<const Entry> entries, KeyId* ids, ById next_used) const {
+  if constexpr (std::integral<Key>) {
+    if (const std::span<const KeyId> index = index_.array<KeyId>(); !index.empty()) {
+      for (std::size_t i = 0; i < entries.size(); ++i) {
+        const std::string_view key = entries[i].key;
+        const Key number = key.size() == sizeof(Key) ? load_integer<Key>(key) : ~Key{0};
+        ids[i] = number < index.size() ? static_cast<KeyId>(number) : no_key;
+        if (ids[i] != no_key) prefetch(&index[number]);
       }
-      break;
+      for (KeyId& id : std::span(ids, entries.size())) {
+        id = id != no_key ? index[id] - 1 : no_key;
+        prefetch(next_used, id != no_key ? id : 0);
+      }
+      return;
     }
-    prefetch(next_used, ids[i]);
-    if (i + lookahead < entries.size()) prepare(i + lookahead);
+  }
+  for (std::size_t done = 0; done < entries.size();) {
+    const std::size_t end = std::min(entries.size(), done + keys_at_once);
+    done += search<Key>(entries.subspan(done, end - done), ids + done, next_used,
+                        [](auto...) { return no_key; });
+    if (done < end) ids[done++] = no_key;
   }
 }
 
-inline KeyId KeyTable::add(const Slot& probe, std::string_view key) {
-  Slot& stored = *keys_.extend_array<Slot>(1);
-  stored = probe;
-  if (probe.high == long_mark) {
-    check_size("a key", key.size());
-    stored.low = long_keys_.size();
-    stored.id = static_cast<KeyId>(key.size());
-    long_keys_.append(key);
-  }
-  return size_++;
-}
-
-std::string_view KeyTable::hashed_key(KeyId id) const {
-  const Slot& stored = keys_.array<Slot>()[id];
-  if (stored.high == long_mark) return {long_keys_.data() + stored.low, stored.id};
-  return {reinterpret_cast<const char*>(&stored), (stored.high >> 24) - 1};
-}
-
-bool KeyTable::is_long_key(KeyId id, std::string_view other) const {
-  return hashed_key(id) == other || (rules_ != nullptr && rules_->equal(hashed_key(id), other));
-}
-
-bool KeyTable::lacks_slots(std::size_t more) const {
-  return slots_for(size_ + more) > slots_.size() / sizeof(Slot);
-}
-
-std::size_t KeyTable::index_length(std::span<const Entry> coming) const {
-  const std::size_t width = coming.front().key.size();
-  if (rules_ != nullptr || (width != 4 && width != 8)) return 0;
-  const std::uint64_t limit = std::min(1024 + 16 * (size_ + coming.size()), std::size_t{1} << 31);
-  std::uint64_t highest = 0;
-  const auto fits = [&](std::string_view key) {
-    std::uint64_t number = 0;
-    if (key.size() == width) copy_bytes(reinterpret_cast<char*>(&number), key);
-    highest = std::max(highest, number);
-    return key.size() == width && number < limit;
+template <class Key, class Missing>
+[[gnu::flatten]] std::size_t KeyTable::search(std::span<const Entry> entries, KeyId* ids,
+                                              ById next_used, Missing missing) const {
+  const IdBuckets buckets(buckets_);
+  const KeyRules* const rules = rules_;
+  const auto fits = [&](std::size_t i) {
+    return i < entries.size() && (!std::integral<Key> || entries[i].key.size() == sizeof(Key));
   };
-  for (const Entry& entry : coming) {
-    if (!fits(entry.key)) return 0;
+  // For new keys, long ones and a few others, the guess in `ids` is not known to be right.
+  const auto settle = [&](std::size_t i, Key key, IdBuckets::Spot spot)
+                          __attribute__((always_inline)) {
+                            const std::string_view bytes = entries[i].key;
+                            const auto is_it = [&](KeyId id) { return has_id(key, bytes, id); };
+                            if (!std::integral<Key> && is_it(ids[i])) return;
+                            const KeyId id = buckets.find(spot, is_it);
+                            ids[i] = id != no_key ? id : missing(key, bytes, buckets, spot);
+                          };
+
+  std::size_t count = 0;
+  if (size_ <= max_cached_keys) {
+    const auto settle_apart = [=](std::size_t i, Key key) __attribute__((noinline)) {
+      settle(i, key, buckets.spot(table_hash(key)));
+    };
+    for (; fits(count); ++count) {
+      const Key key = key_of<Key>(entries[count].key, rules);
+      const KeyId id = ids[count] = buckets.guess(buckets.spot(table_hash(key)));
+      if (keys_.array<Key>()[id] != key) [[unlikely]]
+        settle_apart(count, key);
+    }
+    return count;
   }
-  for (KeyId id = 0; id < size_; ++id) {
-    if (!fits(key(id))) return 0;
+
+  Key wanted[keys_at_once];
+  IdBuckets::Spot spots[keys_at_once];
+  for (; fits(count); ++count) {
+    const Key key = wanted[count] = key_of<Key>(entries[count].key, rules);
+    buckets.prefetch(spots[count] = buckets.spot(table_hash(key)));
   }
-  return highest + 1 + highest / 2;
+  const Key* const stored = keys_.array<Key>().data();
+  for (std::size_t i = 0; i < count; ++i) {
+    const KeyId id = ids[i] = buckets.guess(spots[i]);
+    prefetch(stored + id);
+    prefetch(next_used, id);
+  }
+  std::uint16_t unsure[keys_at_once];
+  std::size_t unsure_count = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    unsure[unsure_count] = static_cast<std::uint16_t>(i);
+    unsure_count += stored[ids[i]] == wanted[i] ? 0 : 1;
+  }
+  if constexpr (!std::integral<Key>) {
+    for (const std::size_t i : std::span(unsure, long_keys_.empty() ? 0 : unsure_count)) {
+      if (!stored[ids[i]].is_long()) continue;
+      const char* const bytes = long_keys_.data() + stored[ids[i]].place();
+      prefetch(bytes);
+      prefetch(bytes + std::min<std::size_t>(entries[i].key.size(), 64));
+    }
+  }
+  for (const std::size_t i : std::span(unsure, unsure_count)) settle(i, wanted[i], spots[i]);
+  return count;
+}
+
+template <class Key>
+inline bool KeyTable::has_id(Key key, [[maybe_unused]] std::string_view bytes, KeyId id) const {
+  const Key& other = keys_.array<Key>()[id];
+  if constexpr (!std::integral<Key>) {
+    if (key.is_long()) {
+      if (!other.is_long() || other.low != key.low) return false;
+      const std::string_view stored = packed_key(id);
+      return stored == bytes || (rules_ != nullptr && rules_->equal(stored, bytes));
+    }
+  }
+  return other == key;
+}
+
+std::string_view KeyTable::packed_key(KeyId id) const {
+  const PackedKey& key = keys_.array<PackedKey>()[id];
+  if (key.is_long()) return Reader(long_keys_.view().substr(key.place())).field(variable);
+  return {reinterpret_cast<const char*>(&key), key.high >> 56};
 }
 
 void KeyTable::rebuild(std::span<const Entry> coming) {
-  const bool was_indexed = integer_bytes_ > 0;
-  const std::size_t length = index_length(coming);
-  const std::size_t width = length > 0 ? coming.front().key.size() : 0;
-  if (width != integer_bytes_) {
-    Buffer converted;
-    for (KeyId id = 0; id < size_; ++id) {
-      if (width > 0) {
-        converted.append(key(id));
-      } else {
-        converted.extend_array<Slot>(1)->set(key(id), nullptr);
-      }
-    }
-    keys_ = std::move(converted);
-    integer_bytes_ = width;
+  // The first key is stored at once, so that the guess of a search is always the id of some key.
+  if (size_ == 0) {
+    const std::string_view first = coming.front().key;
+    integer_bytes_ =
+        rules_ == nullptr && (first.size() == 4 || first.size() == 8) ? first.size() : 0;
+    with_key_type(integer_bytes_,
+                  [&]<class Key>(Key) { store(key_of<Key>(first, rules_), first); });
   }
-  const Buffer old = std::move(slots_);
-  index_ = {};
-  if (length > 0) {
-    index_ = Buffer::zeroed(length * sizeof(KeyId));
-    for (KeyId id = 0; id < size_; ++id) {
-      std::uint32_t number = 0;
-      std::memcpy(&number, key(id).data(), sizeof number);
-      index_.array<KeyId>()[number] = id + 1;
-    }
-    return;
-  }
-
-  const std::span<const Slot> keys = keys_.array<Slot>();
-  slots_ = Buffer::zeroed(std::bit_ceil(slots_for(size_ + coming.size())) * sizeof(Slot));
-  const std::span<Slot> slots = slots_.array<Slot>();
-  const auto place = [&, shift = std::countl_zero(slots.size() - 1)](const Slot& slot) {
-    std::size_t at = slot.hash() >> shift;
-    while (slots[at].high != 0) at = (at + 1) & (slots.size() - 1);
-    slots[at] = slot;
+  const auto has_other_size = [&](const Entry& entry) {
+    return entry.key.size() != integer_bytes_;
   };
-  for (KeyId id = 0; was_indexed && id < size_; ++id) place({keys[id].low, keys[id].high, id});
-  // A slot's position is the high bits of its hash, so these writes are almost sequential.
-  for (const Slot& slot : old.array<Slot>()) {
-    if (slot.high != 0) place(slot);
+  if (integer_bytes_ > 0 && std::ranges::any_of(coming, has_other_size)) {
+    Buffer packed;
+    for (KeyId id = 0; id < size_; ++id)
+      *packed.extend_array<PackedKey>(1) = pack(key(id), nullptr);
+    keys_ = std::move(packed);
+    integer_bytes_ = 0;
+  }
+  buckets_ = {};
+  index_ = {};
+  with_key_type(integer_bytes_, [&]<class Key>(Key) { rebuild_as<Key>(coming); });
+}
+
+template <class Integer>
+std::size_t KeyTable::index_length(std::span<const Entry> coming) const {
+  const std::uint64_t limit = std::min(1024 + 16 * (size_ + coming.size()), std::size_t{1} << 31);
+  Integer highest = 0;
+  const auto fits = [&](Integer number) { return (highest = std::max(highest, number)) < limit; };
+  for (const Entry& entry : coming) {
+    if (!fits(load_integer<Integer>(entry.key))) return 0;
+  }
+  if (!std::ranges::all_of(keys_.array<Integer>(), fits)) return 0;
+  return std::size_t{highest} + 1 + highest / 2;
+}
+
+template <class Key>
+void KeyTable::rebuild_as(std::span<const Entry> coming) {
+  const std::span<const Key> keys = keys_.array<Key>();
+  if constexpr (std::integral<Key>) {
+    if (const std::size_t length = index_length<Key>(coming); length > 0) {
+      index_ = Buffer::zeroed(length * sizeof(KeyId));
+      for (KeyId id = 0; id < size_; ++id) index_.array<KeyId>()[keys[id]] = id + 1;
+      return;
+    }
+  }
+  buckets_ = Buffer::zeroed(IdBuckets::bytes_for(size_ + std::min(coming.size(), keys_at_once)));
+  const IdBuckets buckets(buckets_);
+  constexpr std::size_t ahead = 64;
+  for (KeyId id = 0; id < keys.size(); ++id) {
+    if (id + ahead < keys.size()) buckets.prefetch(buckets.spot(table_hash(keys[id + ahead])));
+    buckets.add(buckets.spot(table_hash(keys[id])), id);
   }
 }
 
 std::size_t KeyTable::bytes(std::size_t more) const {
-  // An array may have to become slots at any time, and slots are copied as they double.
-  const std::size_t slots = std::bit_ceil(slots_for(size_ + more)) * sizeof(Slot);
-  return std::max(slots, index_.size()) + (lacks_slots(more) ? slots_.size() : 0) +
-         size_ * sizeof(Slot) + long_keys_.size();
+  // An index may have to become a hash table at any time, and integers packed keys.
+  return std::max(IdBuckets::bytes_for(size_ + more), index_.size()) +
+         size_ * (sizeof(PackedKey) + integer_bytes_) + long_keys_.size();
 }
 
 }  // namespace relight::engine

@@ -2,24 +2,30 @@
 
 #include <algorithm>
 
+#include "known_layout.hpp"
+
 namespace relight::engine {
 
 ShuffleWriter::ShuffleWriter(const worker::Task& task, worker::Output& output, Partition segments,
                              Layout layout)
     : output_(output), layout_(layout), limit_(memory_share(task) / 3), segments_(segments) {}
 
-void ShuffleWriter::write(std::span<const Entry> entries, const Partition* segments) {
-  const Layout layout = layout_;
-  for (const Entry& entry : entries) append(*segments++, entry, layout);
+[[gnu::flatten]] void ShuffleWriter::write(std::span<const Entry> entries,
+                                           const Partition* segments) {
+  with_layout(layout_, [&](auto known) {
+    for (const Entry& entry : entries) append(*segments++, known.sized(entry), known.layout);
+  });
 }
 
-void ShuffleWriter::write_hashed(std::span<const Entry> entries) {
-  const Partition count = segments_;
-  const Layout layout = layout_;
-  for (const Entry& entry : entries) append(segment_of(hash_key(entry.key), count), entry, layout);
+[[gnu::flatten]] void ShuffleWriter::write_hashed(std::span<const Entry> entries) {
+  with_layout(layout_, [&, count = segments_](auto known) {
+    for (const Entry& entry : entries) {
+      append(segment_of(hash_key(known.sized(entry).key), count), known.sized(entry), known.layout);
+    }
+  });
 }
 
-Buffer& ShuffleWriter::sparse_buffer_of(Partition segment) {
+[[gnu::noinline]] Buffer& ShuffleWriter::sparse_buffer_of(Partition segment) {
   // Finding a sparse buffer takes about as long as making and freeing this many dense ones.
   constexpr std::size_t segments_per_lookup = 64;
   if (++sparse_entries_ * segments_per_lookup < segments_) return sparse_[segment];
@@ -29,7 +35,8 @@ Buffer& ShuffleWriter::sparse_buffer_of(Partition segment) {
   return dense_[segment];
 }
 
-void ShuffleWriter::make_room(Buffer& buffer, Partition segment, std::size_t size) {
+[[gnu::noinline]] void ShuffleWriter::make_room(Buffer& buffer, Partition segment,
+                                                std::size_t size) {
   if (held_ > limit_) finish();
   if (2 * buffer.size() > worker::Output::chunk_bytes) {
     output_.write(segment, buffer.view());
@@ -40,7 +47,7 @@ void ShuffleWriter::make_room(Buffer& buffer, Partition segment, std::size_t siz
   held_ += buffer.capacity();
 }
 
-void ShuffleWriter::write_alone(Buffer& earlier, Partition segment, Entry entry) {
+[[gnu::noinline]] void ShuffleWriter::write_alone(Buffer& earlier, Partition segment, Entry entry) {
   if (!earlier.empty()) output_.write(segment, earlier.view());
   earlier.clear();
   large_entry_.clear();

@@ -23,7 +23,7 @@ class RunSorter final : public SortedEntries {
   RunSorter(Layout layout, const KeyOrder& order) : layout_(layout), order_(order) {}
 
   /// `chunk` must stay valid until clear().
-  void add(std::string_view chunk) {
+  [[gnu::flatten]] void add(std::string_view chunk) {
     for (Reader reader(chunk); !reader.empty();) {
       const char* start = reader.rest().data();
       *items_.extend_array<Item>(1) = {order_.prefix(reader.sorted_entry(layout_).key), start};
@@ -34,28 +34,31 @@ class RunSorter final : public SortedEntries {
   /// The chunks count too: they are read at random, so they must fit the page cache.
   std::size_t bytes() const { return chunk_bytes_ + 2 * items_.size(); }
 
-  std::span<const Entry> next() override {
+  [[gnu::flatten]] std::span<const Entry> next() override {
     const std::span items = items_.array<Item>();
     if (read_ == 0) sort(items, Buffer().extend_array<Item>(items.size()), 0);
-    constexpr std::size_t ahead = 16;
-    std::size_t i = read_;
-    for (bool room = true; room && i < items.size(); ++i) {
-      if (i + ahead < items.size()) {
-        __builtin_prefetch(items[i + ahead].entry);
-        __builtin_prefetch(items[i + ahead].entry + 64);
-      }
-      room = batch_.add(entry_of(items[i]));
+    // Entries lie all over their chunks, so the lines that one of the mean size spans are fetched
+    // a batch ahead.
+    const std::size_t last = std::min<std::size_t>(chunk_bytes_ / (items.size() + 1), 256);
+    for (; fetched_ < std::min(items.size(), read_ + 2 * batch_entries); ++fetched_) {
+      for (std::size_t at = 0; at < last; at += 64) prefetch(items[fetched_].entry + at);
+      prefetch(items[fetched_].entry + last);
     }
+    std::size_t i = read_;
+    for (bool room = true; room && i < items.size(); ++i) room = batch_.add(entry_of(items[i]));
     read_ = i;
     return batch_.take();
   }
 
   void clear() {
     items_.clear();
-    chunk_bytes_ = read_ = 0;
+    chunk_bytes_ = fetched_ = read_ = 0;
   }
 
  private:
+  /// So many are sorted by insertion.
+  static constexpr std::size_t few = 24;
+
   struct Item {
     std::uint64_t prefix;
     const char* entry;
@@ -67,23 +70,29 @@ class RunSorter final : public SortedEntries {
   }
 
   /// A stable radix sort from the highest bit in which the prefixes differ.
-  void sort(std::span<Item> items, Item* scratch, unsigned level) const {
-    if (items.size() <= 24) return sort_few(items);
+  [[gnu::noinline]] void sort(std::span<Item> items, Item* scratch, unsigned level) const {
+    if (items.size() <= few) return sort_few(items);
     std::uint64_t differing = 0;
     for (const Item& item : items) differing |= item.prefix ^ items[0].prefix;
     if (differing == 0) return sort_ties(items, scratch, level);
 
     const int width = static_cast<int>(std::bit_width(differing));
-    const int bits = std::min({width, static_cast<int>(std::bit_width(items.size())) - 1, 11});
+    const int bits = std::min({width, static_cast<int>(std::bit_width(items.size())) + 1, 11});
     const auto digit = [&](const Item& item) {
       return item.prefix >> (width - bits) & ((1U << bits) - 1);
     };
     std::vector<std::uint32_t> ends(std::size_t{1} << bits);
     for (const Item& item : items) ++ends[digit(item)];
     std::uint32_t begin = 0;
-    for (std::uint32_t& end : ends) end = std::exchange(begin, begin + end);
+    std::uint32_t largest = 0;
+    for (std::uint32_t& end : ends) {
+      largest = std::max(largest, end);
+      end = std::exchange(begin, begin + end);
+    }
     for (const Item& item : items) scratch[ends[digit(item)]++] = item;
     std::copy_n(scratch, items.size(), items.begin());
+    // No item is then far from its place, and one pass over all mispredicts fewer branches.
+    if (largest <= few) return sort_few(items);
 
     begin = 0;
     for (const std::uint32_t end : ends) {
@@ -128,6 +137,7 @@ class RunSorter final : public SortedEntries {
   const KeyOrder& order_;
   Buffer items_;
   std::size_t chunk_bytes_ = 0;
+  std::size_t fetched_ = 0;
   std::size_t read_ = 0;
   EntryBatch batch_;
 };
@@ -300,7 +310,7 @@ Partition RangeRouter::segment(std::string_view key) const {
   // A binary search without branches, which random keys would mispredict half the time.
   std::size_t first = 0;
   for (std::size_t count = bounds_; count > 1; count -= count / 2) {
-    first += prefix_at(first + count / 2 - 1) < prefix ? count / 2 : 0;
+    first += count / 2 & -std::size_t{prefix_at(first + count / 2 - 1) < prefix};
   }
   first += prefix_at(first) < prefix ? 1 : 0;
   if (first == bounds_ || prefix_at(first) != prefix) return static_cast<Partition>(first);

@@ -1,8 +1,20 @@
 #include "relight/engine/spill.hpp"
 
+#include "known_layout.hpp"
 #include "relight/core/activity.hpp"
 
 namespace relight::engine {
+namespace {
+
+/// Returns the end.
+[[gnu::flatten]] char* put_entries(char* to, std::span<const Entry> entries, Layout layout) {
+  return with_layout(layout, [&](auto known) {
+    for (const Entry& entry : entries) to = put_entry(to, known.sized(entry), known.layout);
+    return to;
+  });
+}
+
+}  // namespace
 
 class SpillFile::SegmentInput final : public worker::Input {
  public:
@@ -50,14 +62,12 @@ std::unique_ptr<worker::Input> SpillFile::read(Partition segment) {
 }
 
 void EntrySpool::add(std::span<const Entry> entries) {
-  const Layout layout = layout_;
-  const std::size_t size = stored_size(entries, layout);
+  const std::size_t size = stored_size(entries, layout_);
   if (size == 0) return;
   const bool fits = claim_.bytes() + size <= claim_.limit() / 2;
   if (fits) claim_.set(claim_.bytes() + size);
   char* const room = (fits ? in_heap_ : on_disk_).allocate(size);
-  char* to = room;
-  for (const Entry& entry : entries) to = put_entry(to, entry, layout);
+  char* const to = put_entries(room, entries, layout_);
   bytes_ += size;
   if (!chunks_.empty() && chunks_.back().end() == room &&
       chunks_.back().size() < worker::Output::chunk_bytes) {

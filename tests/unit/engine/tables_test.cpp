@@ -351,6 +351,38 @@ TEST(KeyTable, KeepsItsIdsAsIntegersTurnSparseAndDense) {
   }
 }
 
+TEST(KeyTable, AgreesWithAMapAsItGrowsAndItsKeysChangeSize) {
+  for (unsigned seed = 0; seed < 6; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937_64 random(seed);
+    // Integers come first, and then keys of every size, many of which differ only in their zeros.
+    const auto draw = [&](bool any_size) {
+      std::string key = to_bytes(random() % 30'000 * 0x10001 << 4 * seed) + std::string(32, '\0');
+      key.resize(any_size ? random() % 20 * (1 + random() % 2) : 4 << seed % 2);
+      if (any_size && random() % 2 == 0) std::ranges::reverse(key);
+      return key;
+    };
+    KeyTable table;
+    std::map<std::string, KeyId> expected;
+    for (int round = 0; round < 60; ++round) {
+      const bool adds = round % 3 != 2;
+      std::vector<std::string> keys(random() % 1500);
+      std::vector<Entry> entries;
+      for (std::string& key : keys)
+        entries.push_back({key = draw(round > 40 || (!adds && random() % 9 == 0)), {}});
+      std::vector<KeyId> ids(keys.size());
+      adds ? table.intern(entries, ids.data()) : table.find(entries, ids.data());
+      for (std::size_t i = 0; i < keys.size(); ++i) {
+        if (adds) expected.try_emplace(keys[i], expected.size());
+        const auto known = expected.find(keys[i]);
+        ASSERT_EQ(ids[i], known == expected.end() ? no_key : known->second);
+      }
+    }
+    ASSERT_EQ(table.size(), expected.size());
+    for (const auto& [key, id] : expected) ASSERT_EQ(table.key(id), key);
+  }
+}
+
 struct Segments final : worker::Output {
   void write(Partition segment, std::string_view chunk) override { bytes[segment] += chunk; }
 

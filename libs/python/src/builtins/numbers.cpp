@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "builtins/table.hpp"
-#include "relight/engine/scan.hpp"
+#include "relight/engine/decimal.hpp"
 #include "runtime/boxing.hpp"
 #include "runtime/containers.hpp"
 #include "runtime/fallback.hpp"
@@ -164,29 +164,6 @@ Value with_prefix(Value* a) {
 constexpr double powers_of_ten[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                     1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
 
-/// For up to eight digits and a point, with perhaps a sign. They and their scale are exact as
-/// floats, so their quotient is correctly rounded.
-[[gnu::flatten]] Value short_real(std::string_view text) {
-  const bool is_negative = text.starts_with('-');
-  text.remove_prefix(is_negative ? 1 : 0);
-  if (text.size() > 9) return declined;
-  const auto [first, ninth] = engine::load_short(text);
-  constexpr std::uint64_t each_byte = 0x0101010101010101;
-  const std::uint64_t others = first ^ '.' * each_byte;
-  const std::uint64_t points = (others - each_byte) & ~others & 0x80 * each_byte;
-  // The digits after the point move up to those before it.
-  const std::uint64_t before = points == 0 ? ~std::uint64_t{0} : ((points & -points) >> 7) - 1;
-  const std::uint64_t joined =
-      (first & before) | ((first >> 8 | std::uint64_t{ninth} << 56) & ~before);
-  const std::size_t count = text.size() - (points != 0 ? 1 : 0);
-  const std::int64_t digits =
-      engine::short_decimal({reinterpret_cast<const char*>(&joined), count});
-  if (digits < 0) return declined;
-  const std::size_t decimals = points == 0 ? 0 : count - std::countr_zero(points) / 8;
-  const double size = static_cast<double>(digits) / powers_of_ten[decimals];
-  return real(is_negative ? -size : size);
-}
-
 Value round_number(Value* a) {
   if (!a[0].is(Kind::real))
     return is_unset(a[1]) || integer_of(a[1]) >= 0 ? integer(integer_of(a[0])) : declined;
@@ -237,9 +214,9 @@ Value integer_from(Value string) {
 }
 
 Value real_from(Value string) {
-  if (const Value number = short_real(bytes_of(string)); number.is(Kind::real)) return number;
-  if (bytes_of(string) == "inf") return real(HUGE_VAL);
   double number = 0;
+  if (engine::read_short_fraction(bytes_of(string), number)) return real(number);
+  if (bytes_of(string) == "inf") return real(HUGE_VAL);
   return parse(bytes_of(string), number) ? real(number) : declined;
 }
 

@@ -136,11 +136,10 @@ class CellParser {
 
   template <class T>
   T convert_number(std::string_view cell) {
-    if constexpr (sizeof(T) >= 4) {
-      if (const std::int64_t whole = engine::short_decimal(cell); whole >= 0)
-        return static_cast<T>(whole);
-    }
     T number{};
+    // With a decimal comma, a point is no part of a number.
+    if ((std::is_integral_v<T> || !rules_.decimal_comma) && read_plain_number(cell, number))
+      return number;
     const auto spells_it = [&](std::string_view text) {
       const auto [stop, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
       return problem == std::errc{} && stop == text.data() + text.size();

@@ -6,11 +6,12 @@
 #include <concepts>
 #include <cstdint>
 #include <iterator>
+#include <limits>
 #include <string>
 #include <string_view>
 #include <tuple>
 
-#include "relight/engine/short_bytes.hpp"
+#include "relight/engine/decimal.hpp"
 
 /// Taking lines apart, quickly and without allocating. The views point into the given text.
 namespace relight::detail {
@@ -166,6 +167,20 @@ auto pieces_of(Text&& text, std::same_as<char> auto... separator) {
   }
 }
 
+/// Reads the commonest spellings quickly, with the result of std::from_chars. False for the others.
+template <class Number>
+[[gnu::always_inline]] inline bool read_plain_number(std::string_view text, Number& number) {
+  if constexpr (std::is_same_v<Number, double> || std::is_same_v<Number, float>) {
+    return engine::read_short_fraction(text, number);
+  } else if constexpr (std::is_integral_v<Number> && sizeof(Number) <= 8) {
+    const std::int64_t whole = engine::short_decimal(text);
+    number = static_cast<Number>(whole);
+    return whole >= 0 && static_cast<std::uint64_t>(whole) <= std::numeric_limits<Number>::max();
+  } else {
+    return false;
+  }
+}
+
 template <class Number>
 [[gnu::noinline]] Number parse_any(std::string_view text) {
   Number number{};
@@ -207,6 +222,20 @@ auto split(Text&& text, char separator) {
 template <std::size_t count>
 std::array<std::string_view, count> split(std::string_view line, char separator) {
   std::array<std::string_view, count> fields;
+  if (line.size() < 64 && !line.empty()) {
+    std::uint64_t ends = detail::find_bytes(line, 0, separator) | std::uint64_t{1} << line.size();
+    std::size_t begin = 0;
+#pragma GCC unroll 8
+    for (std::string_view& field : fields) {
+      if (ends == 0) detail::throw_field_count(line, separator, count);
+      const std::size_t end = std::countr_zero(ends);
+      field = {line.data() + begin, end - begin};
+      begin = end + 1;
+      ends &= ends - 1;
+    }
+    if (ends != 0) detail::throw_field_count(line, separator, count);
+    return fields;
+  }
   detail::FieldIterator next(line, separator);
   for (std::string_view& field : fields) {
     if (next == detail::FieldIterator()) detail::throw_field_count(line, separator, count);
@@ -228,11 +257,8 @@ std::array<std::string, count> split(Text&& line, char separator) {
 /// The decimal number that all of `text` spells. Throws a FatalError that quotes it otherwise.
 template <class Number>
 inline Number parse(std::string_view text) {
-  if constexpr (sizeof(Number) >= 4) {
-    const std::int64_t whole = engine::short_decimal(text);
-    if (whole >= 0) [[likely]]
-      return static_cast<Number>(whole);
-  }
+  if (Number number{}; detail::read_plain_number(text, number)) [[likely]]
+    return number;
   return detail::parse_any<Number>(text);
 }
 

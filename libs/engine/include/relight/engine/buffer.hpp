@@ -65,6 +65,12 @@ struct Allocator {
   static constexpr bool over_aligned = alignof(T) > alignof(std::max_align_t);
 };
 
+/// Starts loading an address, which need not be valid, into the second-level cache. That cache can
+/// wait for three times as many lines at once as the first, if they are asked for by the hundred.
+[[gnu::always_inline]] inline void prefetch(const void* address) {
+  __builtin_prefetch(address, 0, 2);
+}
+
 /// As memcpy, without a call for the few bytes that most keys and values have. Returns the end.
 inline char* copy_bytes(char* to, std::string_view bytes) {
   const char* from = bytes.data();

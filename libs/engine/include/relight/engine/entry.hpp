@@ -172,7 +172,7 @@ class EntryReader {
   worker::Input& input_;
   Layout layout_;
   Reader chunk_;
-  EntryBatch batch_;
+  std::array<Entry, batch_entries> entries_;
 };
 
 /// Hands all the batches of an EntryReader to `sink`.

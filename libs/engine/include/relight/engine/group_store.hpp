@@ -43,11 +43,11 @@ class GroupStore {
     const Extent* const extent = held.extents.array<Extent>().data() + id;
     return {extent[1].count, {held.values.data() + extent->end, extent[1].end - extent->end}};
   }
-  /// Starts loading what run() reads. Unless it is inlined early, GCC drops it for having no
-  /// effect.
-  [[gnu::always_inline]] void prefetch_run(std::size_t side, KeyId id) const {
-    const std::span extents = sides_[side].extents.array<Extent>();
-    if (id < extents.size()) __builtin_prefetch(&extents[id] + 1);
+  /// What run() reads first, for KeyTable::find() to prefetch.
+  ById runs_by_id(std::size_t side) const {
+    const Side& held = sides_[side];
+    if (held.extents.empty()) return {held.values.data(), held.layout.value};
+    return {held.extents.array<Extent>().data() + 1, sizeof(Extent)};
   }
 
   bool spilled() const { return spilled_; }

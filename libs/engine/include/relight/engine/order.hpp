@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "relight/engine/codec.hpp"
+#include "relight/engine/short_bytes.hpp"
 #include "relight/engine/sorter.hpp"
 
 namespace relight::engine {
@@ -118,11 +119,15 @@ class Prefix {
     if (ended_) return;
     const std::size_t skipped =
         std::clamp<std::int64_t>((window_ - length_) / 8, 0, std::ssize(text));
-    char bytes[8] = {};
-    copy_bytes(bytes, text.substr(skipped, 8));
+    text.remove_prefix(skipped);
+    std::uint64_t bytes = 0;
+    if (text.size() >= sizeof bytes) {
+      std::memcpy(&bytes, text.data(), sizeof bytes);
+    } else {
+      bytes = load_short(text).low;
+    }
     length_ += 8 * static_cast<std::int64_t>(skipped);
-    add_top(__builtin_bswap64(std::bit_cast<std::uint64_t>(bytes)),
-            8 * static_cast<std::int64_t>(text.size() - skipped));
+    add_top(__builtin_bswap64(bytes), 8 * std::ssize(text));
     ended_ = true;
   }
 
@@ -162,7 +167,9 @@ class OrderOf final : public KeyOrder {
   OrderOf(Less less, bool ascending)
       : less_(std::move(less)), reversed_(ascending == is_descending) {}
 
-  std::uint64_t prefix(std::string_view key) const override { return further_prefix(key, 0); }
+  [[gnu::flatten]] std::uint64_t prefix(std::string_view key) const override {
+    return further_prefix(key, 0);
+  }
   std::uint64_t further_prefix(std::string_view key, unsigned level) const override {
     return reversed_ ? ~prefix_of(key, level).bits() : prefix_of(key, level).bits();
   }

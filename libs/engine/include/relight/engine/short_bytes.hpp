@@ -72,23 +72,4 @@ inline ShortBytes load_short(std::string_view bytes) {
   return loaded;
 }
 
-/// The value of one to eight decimal digits, all at once. Anything else gives -1.
-inline std::int64_t short_decimal(std::string_view text) {
-  if (text.empty() || text.size() > 8) return -1;
-  constexpr std::uint64_t each_byte = 0x0101010101010101;
-  // The digits go to the high end. Loads that overlap give the same bytes twice.
-  const std::size_t unused = 64 - 8 * text.size();
-  std::uint64_t digits = 0;
-  if (text.size() >= 4) {
-    digits = load_four(text.data()) << unused | load_four(&text.back() - 3) << 32;
-  } else {
-    digits = std::uint64_t{load_three(text)} << unused;
-  }
-  digits ^= '0' * each_byte << unused;
-  if (((digits | (digits + 0x76 * each_byte)) & 0x80 * each_byte) != 0) return -1;
-  digits = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ff;
-  digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffff;
-  return static_cast<std::int64_t>((digits * 10000 + (digits >> 32)) & 0xffffffff);
-}
-
 }  // namespace relight::engine
