@@ -53,16 +53,33 @@ void time_text(Bench& b, const Dataset<Order>& orders) {
     return [=](Path path) { orders.save_as_text_file(path, {.compression = compression}); };
   };
   const auto lines = [&](Path path) { return b.ctx.text_file(path).count(); };
+  const auto delimited = [&](Path path) {
+    return b.ctx.text_file(path, {.delimiter = "\n"}).count();
+  };
   const auto owned = [&](Path path) { return b.ctx.text_file(path).owned().count(); };
   const auto texts = [&](Path path) { return b.ctx.whole_text_files(path).count(); };
   const auto binaries = [&](Path path) { return b.ctx.binary_files(path).count(); };
   time_format(b, orders, "saveAsTextFile", save(none),
               {{"textFile", n, lines},
+               {"textFile delimited", n, delimited},
                {"owned", n, owned},
                {"wholeTextFiles", partitions, texts},
                {"binaryFiles", partitions, binaries}});
   time_format(b, orders, "saveAsTextFile gzip", save(gzip), {{"textFile gzip", n, lines}});
   time_format(b, orders, "saveAsTextFile zstd", save(zstd), {{"textFile zstd", n, lines}});
+  time_format(b, orders, "saveAsTextFile deflate", save(deflate), {{"textFile deflate", n, lines}});
+  time_format(b, orders, "saveAsTextFile snappy", save(snappy), {{"textFile snappy", n, lines}});
+  time_format(b, orders, "saveAsTextFile lz4", save(lz4), {{"textFile lz4", n, lines}});
+
+  // These two would take minutes.
+  const Number few = std::min(n, many_records / 50);
+  b.describe({few});
+  const auto some = b.ctx.range(0, few, partitions).map(make_order).cache();
+  const auto save_some = [&](relight::Compression compression) {
+    return [=](Path path) { some.save_as_text_file(path, {.compression = compression}); };
+  };
+  time_format(b, some, "saveAsTextFile bzip2", save_some(bzip2), {{"textFile bzip2", few, lines}});
+  time_format(b, some, "saveAsTextFile xz", save_some(xz), {{"textFile xz", few, lines}});
 
   constexpr Number files = 10'000;
   if (n < many_records) return;
@@ -73,6 +90,12 @@ void time_text(Bench& b, const Dataset<Order>& orders) {
               {{"textFile small files", 10 * files, lines},
                {"wholeTextFiles small files", files, texts},
                {"binaryFiles small files", files, binaries}});
+  const auto named = b.ctx.range(0, files, partitions).map([](Number id) {
+    return std::pair{std::to_string(id), make_order(id).item};
+  });
+  time_format(b, scattered, "saveAsFiles small files",
+              [&](Path path) { named.save_as_files(path); },
+              {{"binaryFiles named files", files, binaries}});
 }
 
 void time_records(Bench& b, const Dataset<Order>& orders) {

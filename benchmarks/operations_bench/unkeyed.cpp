@@ -33,6 +33,10 @@ void time_maps(Bench& b, const Numbers& numbers, const NumberPairs& pairs) {
   b.time("mapPartitions", sum, [&] { return numbers.map_partitions(all_of).sum(); });
   b.time("mapPartitionsWithIndex", sum,
          [&] { return numbers.map_partitions_with_index(indexed).sum(); });
+  b.time("barrier", sum, [&] {  // A gang must fit the slots.
+    return b.ctx.range(0, n, b.ctx.default_parallelism()).barrier().map_partitions(all_of).sum();
+  });
+  b.time("withResources", sum, [&] { return numbers.with_resources({.cpus = 1}).sum(); });
   b.time("zipPartitions", n, [&] { return numbers.zip_partitions(numbers, matches).sum(); });
   b.time("keyBy", n, [&] { return numbers.key_by(std::negate<>{}).count(); });
   b.time("glom", partitions, [&] { return numbers.glom().count(); });
@@ -101,6 +105,7 @@ void time_actions(Bench& b, const Numbers& numbers) {
   b.time("isEmpty", 0, [&] { return numbers.is_empty() ? 1 : 0; });
   b.time("take", 99, [&] { return numbers.take(100).back(); });
   b.time("takeSample", 100, [&] { return std::ssize(numbers.take_sample(false, 100)); });
+  b.time("collect_owned", n, [&] { return std::ssize(numbers.collect_owned()); });
   b.time("min", 0, [&] { return numbers.min(); });
   b.time("max", n - 1, [&] { return numbers.max(); });
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from pyspark import RDD, SparkContext
+from pyspark.sql import DataFrame, SparkSession
 
 PARTITIONS = 4
 KEYS: dict[str, Callable[[int], Any]] = {
@@ -19,6 +20,9 @@ KEYS: dict[str, Callable[[int], Any]] = {
 }
 RECORD_BYTES = 16
 SMALL_FILES, SMALL_FILE_LINES = 10_000, 10
+SCHEMA = "id long, shop string, price double"
+#: Each run of this many rows has each price once, and starts with zero.
+PRICES = 10_000
 
 
 def span(records: int, partition: int) -> range:
@@ -34,6 +38,10 @@ def draw_keys(records: int, skewed: bool, partition: int) -> Any:
 def make_pairs(records: int, keys: str, skewed: bool, partition: int) -> Iterator[tuple[Any, int]]:
     numbers = draw_keys(records, skewed, partition).tolist()
     return zip(map(KEYS[keys], numbers), span(records, partition), strict=True)
+
+
+def make_row(number: int) -> tuple[int, str, float]:
+    return number, f"shop {number % 7}", number * 7919 % PRICES / 100
 
 
 def filled(rdd: RDD[Any]) -> RDD[Any]:
@@ -52,7 +60,7 @@ class Data:
 
     def close(self) -> None:
         for member in vars(self).values():
-            if isinstance(member, RDD):
+            if isinstance(member, RDD | DataFrame):
                 member.unpersist(blocking=True)
         self._scratch.cleanup()
 
@@ -75,6 +83,41 @@ class Data:
     def pair_list(self) -> list[tuple[Any, int]]:
         make = partial(make_pairs, self.records, self.keys, self.skewed)
         return [pair for partition in range(PARTITIONS) for pair in make(partition)]
+
+    @cached_property
+    def spark(self) -> SparkSession:
+        builder = SparkSession.builder.config("spark.sql.execution.arrow.pyspark.enabled", "true")
+        return builder.getOrCreate()
+
+    @cached_property
+    def rows(self) -> RDD[tuple[int, str, float]]:
+        self.spark  # noqa: B018 (only a session gives RDDs their toDF)
+        return filled(self.sc.range(self.records, numSlices=PARTITIONS).map(make_row))
+
+    @property
+    def row_list(self) -> list[tuple[int, str, float]]:
+        return list(map(make_row, range(self.records)))
+
+    @cached_property
+    def table(self) -> DataFrame:
+        table = self.rows.toDF(SCHEMA).cache()
+        table.count()
+        return table
+
+    @property
+    def pandas_table(self) -> Any:
+        import pandas as pd
+
+        return pd.DataFrame(self.row_list, columns=["id", "shop", "price"])
+
+    @cached_property
+    def saved(self) -> dict[str, str]:
+        """Where the table lies in each format."""
+        folder = self.new_path
+        paths = {form: f"{folder}/{form}" for form in ("parquet", "csv", "json")}
+        for form, path in paths.items():
+            self.table.write.save(path, form)
+        return paths
 
     @property
     def halves(self) -> dict[Any, float]:

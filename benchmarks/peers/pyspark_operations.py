@@ -1,4 +1,4 @@
-"""Times each RDD operation, and checks its answer. Start it through benchmarks/operations."""
+"""Times each operation, and checks its answer. Start it through benchmarks/operations."""
 
 import argparse
 import gzip
@@ -11,10 +11,11 @@ import time
 from collections.abc import Callable, Iterable
 from operator import add, itemgetter, neg
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from pyspark import RDD, SparkContext
 
+from operations_case import Case, Near, checksum, records, second, total
 from operations_data import (
     KEYS,
     PARTITIONS,
@@ -23,32 +24,15 @@ from operations_data import (
     SMALL_FILES,
     Data,
 )
+from operations_tables import TABLES
 
 GZIP = "org.apache.hadoop.io.compress.GzipCodec"
 WARM_UP_RECORDS = 2000
-second = itemgetter(1)
-
-
-class Case(NamedTuple):
-    """The parameters of both functions name members of Data. Only `run` is timed."""
-
-    run: Callable[..., Any]
-    expected: Callable[..., Any]
-    #: Turns what `run` returned into what is compared.
-    answer: Callable[[Any], Any] = lambda result: result
-
-
-class Near(NamedTuple):
-    value: float
-    relative: float = 1e-6
-
-    def __eq__(self, other: Any) -> bool:
-        return math.isclose(self.value, other, rel_tol=self.relative)
-
-
-def checksum(rdd: RDD[Any], weigh: Callable[[Any], int] = second) -> int:
-    """The job that ends a transformation."""
-    return rdd.mapPartitions(lambda records: [sum(map(weigh, records))]).sum()
+TEXT_INPUT = (
+    "org.apache.hadoop.mapreduce.lib.input.TextInputFormat",
+    "org.apache.hadoop.io.LongWritable",
+    "org.apache.hadoop.io.Text",
+)
 
 
 def sorted_runs(rdd: RDD[Any]) -> list[tuple[int, bool, list[Any]]]:
@@ -116,14 +100,6 @@ def size_of_second(pair: tuple[Any, Any]) -> int:
     return len(pair[1])
 
 
-def total(total: int) -> int:
-    return total
-
-
-def records(records: int) -> int:
-    return records
-
-
 def half(total: int, records: int) -> Near:
     return Near(total / 2, 10 / math.sqrt(records))
 
@@ -147,6 +123,12 @@ NARROW = {
     "mapPartitions": Case(lambda pairs: checksum(pairs.mapPartitions(lambda part: part)), total),
     "mapPartitionsWithIndex": Case(
         lambda pairs: checksum(pairs.mapPartitionsWithIndex(lambda _, part: part)), total
+    ),
+    "barrier": Case(
+        lambda sc, records: checksum(
+            sc.range(records, numSlices=2).barrier().mapPartitions(lambda part: part), abs
+        ),
+        total,
     ),
     "mapValues": Case(lambda pairs: -checksum(pairs.mapValues(neg)), total),
     "flatMapValues": Case(lambda pairs: checksum(pairs.flatMapValues(lambda n: [n])), total),
@@ -304,6 +286,9 @@ IN_AND_OUT = {
     "broadcast": Case(lambda sc, pair_list: shared(sc, pair_list), lambda records: {records}),
     "textFile": Case(lambda sc, text: checksum(sc.textFile(text), int), total),
     "textFile gzip": Case(lambda sc, gzipped: checksum(sc.textFile(gzipped), int), total),
+    "newAPIHadoopFile": Case(
+        lambda sc, text: checksum(sc.newAPIHadoopFile(text, *TEXT_INPUT).values(), int), total
+    ),
     "wholeTextFiles": Case(
         lambda sc, text: checksum(sc.wholeTextFiles(text), size_of_second) / RECORD_BYTES, records
     ),
@@ -343,8 +328,17 @@ SMALL = {
 }
 
 SIZED = NARROW | KEYED | WIDE | ACTIONS | IN_AND_OUT
-CASES = SIZED | SMALL
-GROUPS = {"sized": SIZED, "keyed": KEYED, "small-files": SMALL}
+CASES = SIZED | TABLES | SMALL
+GROUPS = {
+    "narrow": NARROW,
+    "keyed": KEYED,
+    "wide": WIDE,
+    "actions": ACTIONS,
+    "files": IN_AND_OUT,
+    "sized": SIZED,
+    "tables": TABLES,
+    "small-files": SMALL,
+}
 
 
 def members_for(function: Callable[..., Any], data: Data) -> list[Any]:
@@ -381,7 +375,7 @@ def main() -> None:
     names = [name for chosen in args.only for name in GROUPS.get(chosen, [chosen])]
     with SparkContext() as sc:
         sc.addPyFile(str(Path(__file__).with_name("operations_data.py")))
-        warm_up, cold = Data(sc, WARM_UP_RECORDS, "int", False), set(SIZED)
+        warm_up, cold = Data(sc, WARM_UP_RECORDS, "int", False), set(SIZED | TABLES)
         sc.setCheckpointDir(warm_up.new_path)
         for keys, skewed in itertools.product(args.keys, args.skewed):
             data = Data(sc, args.records, keys, skewed == "yes")
