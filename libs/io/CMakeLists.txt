@@ -13,7 +13,7 @@ relight_library(io
   src/json_string.cpp src/lines.cpp src/listing.cpp src/local.cpp src/local_staging.cpp
   src/object_file.cpp src/output.cpp src/s3.cpp src/s3_access.cpp src/s3_api.cpp src/s3_lock.cpp
   src/s3_staging.cpp src/signatures.cpp src/splits.cpp src/sync_batch.cpp src/window.cpp
-  src/xml.cpp src/filter.cpp src/partitions.cpp src/s3_ranges.cpp src/table_change.cpp
+  src/xml.cpp src/filter.cpp src/page_cache.cpp src/partitions.cpp src/s3_ranges.cpp src/table_change.cpp
   src/table_output.cpp src/values.cpp src/aws_profile.cpp src/loaded_codecs.cpp src/skipping.cpp
   src/directory_lock.cpp src/row_filter.cpp src/whole_directories.cpp
   LINK relight_core

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "page_cache.hpp"
 #include "paths.hpp"
 #include "relight/core/activity.hpp"
 #include "relight/core/error.hpp"
@@ -98,12 +99,12 @@ class LocalSink final : public ByteSink {
   void write(std::string_view bytes) override {
     write_all(fd_.get(), bytes, path_);
     size_ += bytes.size();
-    if (expects_sync_ && size_ - written_back_ >= write_back_bytes) {
-      // This only starts the writing. The sync waits for it, and reports any failure.
-      const std::uint64_t count = (size_ - written_back_) / write_back_bytes * write_back_bytes;
-      sync_file_range(fd_.get(), written_back_, count, SYNC_FILE_RANGE_WRITE);
-      written_back_ += count;
-    }
+    if (size_ - written_back_ < write_back_bytes) return;
+    const std::uint64_t end = size_ / write_back_bytes * write_back_bytes;
+    const std::uint64_t begin = std::exchange(written_back_, end);
+    // This only starts the writing. The sync waits for it, and reports any failure.
+    if (expects_sync_) sync_file_range(fd_.get(), begin, end - begin, SYNC_FILE_RANGE_WRITE);
+    spare_page_cache(fd_, end);
   }
 
   void finish() override {
