@@ -60,9 +60,7 @@ std::uint64_t Demand::room_beside_attempts(const Executor& executor, std::uint64
 bool Demand::hold_room(std::uint64_t tasks, std::vector<Executor*> candidates,
                        ExecutorTable& executors) const {
   // The roomiest are held, and so stay the roomiest until they have enough.
-  std::ranges::sort(candidates, {}, [](const Executor* executor) {
-    return std::pair{-executor->room(), executor->id()};
-  });
+  sort_roomiest_first(candidates);
   const std::uint64_t wanted = tasks;
   std::vector<std::pair<Executor*, Load>> holds;
   for (Executor* executor : candidates) {

@@ -5,6 +5,12 @@
 #include "relight/wire/size.hpp"
 
 namespace relight::dispatcher {
+namespace {
+
+/// Until an executor forgets a set, it evicts none of the blocks that the set reads.
+constexpr Duration forget_delay = std::chrono::milliseconds{10};
+
+}  // namespace
 
 Executor::Executor(SessionId session, wire::ExecutorInfoT info)
     : session_(session),
@@ -41,6 +47,12 @@ bool Executor::become_idle() {
   return true;
 }
 
+void sort_roomiest_first(std::vector<Executor*>& executors) {
+  std::ranges::sort(executors, {}, [](const Executor* executor) {
+    return std::pair{-executor->room(), executor->id()};
+  });
+}
+
 Executor& ExecutorTable::add(SessionId session, wire::ExecutorInfoT info) {
   Executor& added = *(by_session_[session] = std::make_unique<Executor>(session, std::move(info)));
   by_id_[added.id()] = &added;
@@ -64,6 +76,7 @@ void ExecutorTable::remove(Executor& executor) {
   RELIGHT_CHECK(executor.attempts_.empty());
   drain(executor);
   unwatch_queue(executor);
+  with_forgets_.erase(executor.session());
   by_id_.erase(executor.id());
   by_session_.erase(executor.session());
 }
@@ -177,6 +190,7 @@ std::optional<std::pair<Time, Executor*>> ExecutorTable::quietest() const {
 
 void ExecutorTable::send_delayed_forgets(Executor& executor) {
   if (executor.sets_to_forget_.empty()) return;
+  with_forgets_.erase(executor.session());
   send(executor, wire::ForgetSetsT{.sets = std::exchange(executor.sets_to_forget_, {})});
 }
 
@@ -211,7 +225,19 @@ void ExecutorTable::send_recall(const Attempt& attempt) {
 }
 
 void ExecutorTable::send_forget_later(SessionId session, TaskSetId set) {
-  if (Executor* executor = by_session(session)) executor->sets_to_forget_.push_back(set);
+  Executor* executor = by_session(session);
+  if (executor == nullptr) return;
+  executor->sets_to_forget_.push_back(set);
+  with_forgets_.insert(session);
+}
+
+std::optional<Time> ExecutorTable::send_overdue_forgets(Time now) {
+  if (!forgets_due_) forgets_due_ = now + forget_delay;
+  while (now >= *forgets_due_ && !with_forgets_.empty()) {
+    send_delayed_forgets(*by_session(*with_forgets_.begin()));
+  }
+  if (with_forgets_.empty()) forgets_due_.reset();
+  return forgets_due_;
 }
 
 wire::LaunchTasksT* ExecutorTable::open_launch(Executor& executor, TaskSetId set) {
@@ -268,6 +294,7 @@ void ExecutorTable::validate() const {
     RELIGHT_CHECK(executor->suspects_ == suspects && by_id(executor->id()) == executor.get());
     RELIGHT_CHECK(executor->rank_ ? executor->rank_->first == executor->room()
                                   : executor->room() <= 0);
+    RELIGHT_CHECK(executor->sets_to_forget_.empty() != with_forgets_.contains(session));
     slots += executor->draining() ? 0 : executor->info_.slots;
     offered += executor->room() > 0 ? 1 : 0;
   }

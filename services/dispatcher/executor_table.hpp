@@ -87,6 +87,8 @@ class Executor {
   std::vector<TaskSetId> sets_to_forget_;
 };
 
+void sort_roomiest_first(std::vector<Executor*>& executors);
+
 /// The executors that have joined, their load, and the messages that wait for them; Spark's
 /// CoarseGrainedSchedulerBackend.
 class ExecutorTable {
@@ -167,6 +169,8 @@ class ExecutorTable {
   void send_recall(const Attempt& attempt);
   /// Sends a ForgetSets ahead of the session's next message, which saves it a frame of its own.
   void send_forget_later(SessionId session, TaskSetId set);
+  /// Sends those that have waited for a message in vain. Returns when to call this again.
+  std::optional<Time> send_overdue_forgets(Time now);
   /// The executor's last waiting message, if it launches tasks of `set`, for the caller to add to.
   wire::LaunchTasksT* open_launch(Executor& executor, TaskSetId set);
   std::vector<Effects::ToExecutor> take_messages();
@@ -186,6 +190,9 @@ class ExecutorTable {
   Offers offers_;
   std::set<std::pair<Time, SessionId>> watched_;
   std::vector<SessionId> with_messages_;
+  /// The sessions that have sets to forget, and until when those may wait.
+  std::set<SessionId> with_forgets_;
+  std::optional<Time> forgets_due_;
   std::vector<Effects::ToExecutor> frames_;
   std::vector<Hold> holds_;
   /// Of the executors that are not draining.

@@ -22,9 +22,7 @@ std::vector<Executor*> candidates_for(const TaskSetManager& set, const HealthTra
   if (healthy_capacity >= set.size()) {
     std::erase_if(capable, [&](const Executor* executor) { return health.excludes(*executor); });
   }
-  std::ranges::sort(capable, {}, [](const Executor* executor) {
-    return std::pair{-executor->room(), executor->id()};
-  });
+  sort_roomiest_first(capable);
   return capable;
 }
 

@@ -72,9 +72,7 @@ std::optional<wire::TaskSetEndedT> Stage::close_set() {
     failures_ = {};
   } else if (ended->end == wire::SetEnd::fetch_failed) {
     // The attempts that are still queued would only fail in the same way.
-    for (Attempt& attempt : attempts_) {
-      if (attempt.is_short()) recall(attempt);
-    }
+    recall_short_attempts();
   }
   return ended;
 }
@@ -85,12 +83,7 @@ void Stage::drop_set() {
   pools_.unmark_ready(*pool_, order_);
   for (Attempt& attempt : attempts_) attempt.index.reset();
   for (const SessionId session : set->sessions_with_plan()) {
-    // A holder of results is sure to get another message: the stage's StopStage.
-    if (result_holders_.contains(session)) {
-      executors_.send_forget_later(session, set->id());
-    } else {
-      executors_.send(session, wire::ForgetSetsT{.sets = {set->id()}});
-    }
+    executors_.send_forget_later(session, set->id());
   }
 }
 
@@ -320,6 +313,19 @@ void Stage::kill(Attempt& attempt) {
 void Stage::recall(Attempt& attempt) {
   if (attempt.gang() != 0) return;
   if (attempt.advance_to(Attempt::State::recalled)) executors_.send_recall(attempt);
+}
+
+void Stage::recall_short_attempts() {
+  for (Attempt& attempt : attempts_) {
+    if (attempt.is_short()) recall(attempt);
+  }
+}
+
+void Stage::update_task_time(Duration round_trip) {
+  const std::uint32_t guess = set_->is_measured() ? 1 : set_->queue_depth();
+  set_->update_task_time(round_trip, executors_.slots());
+  if (set_->is_measured()) app_.queue_depth = set_->queue_depth();
+  if (set_->queue_depth() < guess) recall_short_attempts();
 }
 
 void Stage::give_whole_slot(Attempt& attempt) {

@@ -17,6 +17,8 @@ struct Application {
   std::uint32_t stages = 0;
   /// Of all its attempts, for Policy.max_cores.
   std::uint64_t cpus = 0;
+  /// Of the set whose tasks were measured last.
+  std::uint32_t queue_depth = 1;
 
   bool unused() const { return !program && stages == 0 && executors.empty(); }
 };
@@ -93,6 +95,9 @@ class Stage {
   void barrier_reached(const Attempt& attempt, wire::BarrierReachedT arrival);
   void add_result_holder(SessionId session) { result_holders_.insert(session); }
 
+  /// Folds the times of the set's latest successes into the depth of its queues. If the first ones
+  /// show that this was guessed too high, the queued attempts are recalled.
+  void update_task_time(Duration round_trip);
   /// Queues a copy of each straggler.
   void speculate(Time now);
   /// A short attempt has turned out to be long.
@@ -115,6 +120,7 @@ class Stage {
   void adopt(Attempt& attempt);
   void disown(Attempt& attempt);
   void kill(Attempt& attempt);
+  void recall_short_attempts();
   void kill_gang(GangId gang);
   void kill_all_but_whole_gang();
   void on_success(const Attempt& attempt, const wire::OutcomeT& outcome, Duration time);

@@ -9,6 +9,7 @@ namespace relight::dispatcher {
 namespace {
 
 constexpr std::size_t max_past_stages = 4096;
+constexpr std::uint32_t max_first_queue_depth = 4;
 /// A little less than the time between an executor's reports of its progress, which prompt these.
 constexpr Duration min_wait_report_interval = std::chrono::milliseconds{400};
 constexpr Duration orphan_timeout = std::chrono::seconds{15};
@@ -20,6 +21,17 @@ Duration stall_timeout(const Settings& settings, const ExecutorTable& executors)
   const bool congested = executors.short_attempts() >= settings.max_short_tasks / 4 * 3;
   const int queues = executors.has_room_for(whole_slot) && !congested ? 2 : 25;
   return std::max<Duration>(settings.queue_time * queues, std::chrono::milliseconds{1});
+}
+
+/// After short tasks, an application's next ones are taken for short too, which saves a small stage
+/// a round trip. In case they are long, the queues are shallow, and leave no slot without a task.
+std::uint32_t first_queue_depth(const TaskSetManager& set, const Application& app,
+                                const Settings& settings, const ExecutorTable& executors) {
+  const std::uint64_t spare = settings.max_short_tasks / 2;
+  const std::uint64_t tasks = std::min<std::uint64_t>(
+      set.pending(), spare - std::min<std::uint64_t>(spare, executors.short_attempts()));
+  return std::clamp<std::uint64_t>(tasks / std::max<std::uint64_t>(executors.slots(), 1), 1,
+                                   std::min(app.queue_depth, max_first_queue_depth));
 }
 
 /// Capped, so that no executor's figure can overflow a sum of them.
@@ -82,6 +94,7 @@ void TaskScheduler::submit(wire::SubmitTaskSetT message, Time now) {
     if (set->policy().barrier) break;  // It runs all its tasks, or none.
     if (const auto index = set->find(partition)) set->finish(*index);
   }
+  set->guess_queue_depth(first_queue_depth(*set, app->second, settings_, executors_));
   Stage& stage = make_stage(message.stage);
   stage.submit(std::move(set), message.priority, message.preferred);
   settle(stage);
@@ -161,7 +174,7 @@ void TaskScheduler::tasks_ended(Executor& executor, wire::TasksEndedT report, Ti
   });
   Duration allowance{};
   if (TaskSetManager* set = stage->set()) {
-    set->update_task_time(executor.round_trip(), executors_.slots());
+    stage->update_task_time(executor.round_trip());
     allowance = set->network_allowance();
   }
   report.executor = executor.id();
@@ -235,6 +248,7 @@ void TaskScheduler::schedule(Time now) {
   totals_.speculative_tasks +=
       place_tasks(settings_, pools_, waiting_gangs_, executors_, effects_, now);
   unblock_stalled_queues(now);
+  if (const auto due = executors_.send_overdue_forgets(now)) wake_by(effects_.wake_at, *due);
 }
 
 void TaskScheduler::report_waits(Time now) {

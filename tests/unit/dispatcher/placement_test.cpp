@@ -98,6 +98,67 @@ TEST_F(Queues, TheProgramAndThePlanGoOnceAndFirst) {
   EXPECT_THAT(std::get<wire::ForgetSetsT>(received.at(4)).sets, SizeIs(1));
 }
 
+TEST_F(Queues, AnExecutorThatGetsNoOtherMessageForgetsAPlanSoon) {
+  join(1);
+  submit({.tasks = 1});
+  end(1);
+  EXPECT_THAT(all<wire::ForgetSetsT>(peers[1].received), IsEmpty());
+  EXPECT_EQ(wake_at, now + 10ms);
+  wait(10ms);
+  EXPECT_THAT(all<wire::ForgetSetsT>(peers[1].received), SizeIs(1));
+  EXPECT_EQ(wake_at, std::nullopt);
+}
+
+class QueuesAfterShortTasks : public Rig {
+ protected:
+  QueuesAfterShortTasks() {
+    join(1);
+    join(2);
+    submit({.tasks = 1});
+    end(partitions_on(1).empty() ? 2 : 1, TaskStatus::succeeded, 1us);
+  }
+};
+
+TEST_F(QueuesAfterShortTasks, ASmallStageIsLaunchedAtOnceAndEvenly) {
+  submit({.node = 2, .tasks = 4});
+  EXPECT_THAT(partitions_on(1), SizeIs(2));
+  EXPECT_THAT(partitions_on(2), SizeIs(2));
+}
+
+TEST_F(QueuesAfterShortTasks, NoTaskIsQueuedUnlessEverySlotHasAsMany) {
+  submit({.node = 2, .tasks = 3});
+  EXPECT_THAT(partitions_on(1), SizeIs(1));
+  EXPECT_THAT(partitions_on(2), SizeIs(1));
+}
+
+TEST_F(QueuesAfterShortTasks, TasksWithMuchInputKeepTheirPreference) {
+  submit({.node = 2, .tasks = 4, .preferred = {1, 1, 2, 2}, .preferred_bytes = 100 * MiB});
+  end(2);
+  EXPECT_THAT(partitions_on(1), ElementsAre(0));
+  EXPECT_THAT(partitions_on(2), ElementsAre(3));
+  EXPECT_THAT(all<wire::RecallTasksT>(peers[1].received), IsEmpty());
+}
+
+TEST_F(QueuesAfterShortTasks, AnotherApplicationIsNotTakenForShort) {
+  submit({.tasks = 4, .app = 2});
+  EXPECT_EQ(core.counters().launched_tasks, 2);
+}
+
+TEST_F(QueuesAfterShortTasks, AreShallowAndTakenBackOnceATaskHasProvedLong) {
+  submit({.node = 2, .tasks = 100});
+  ASSERT_THAT(partitions_on(1), SizeIs(4));
+  end(1, TaskStatus::succeeded, 50ms);
+  for (const ExecutorId id : {1, 2}) {
+    EXPECT_THAT(all<wire::RecallTasksT>(peers[id].received), SizeIs(1));
+  }
+  order(wire::StopStageT{.stage = {1, 2}});
+  for (const ExecutorId id : {1, 2}) {
+    while (!peers[id].tasks.empty()) end(id, TaskStatus::killed);
+  }
+  submit({.node = 3, .tasks = 100});
+  EXPECT_EQ(core.counters().launched_tasks, 2);
+}
+
 TEST_F(Queues, TasksStuckBehindALongOneGoToAnIdleSlot) {
   join(1);
   submit({.tasks = 5});
