@@ -38,8 +38,11 @@ class Locator {
   }
 
   void add_shuffle(const NodeBlocks& entry) {
-    std::vector<wire::HeldMaps>& runs = add(entry).runs;
-    for (const auto& [holder, maps] : entry.runs()) runs.emplace_back(maps, place_of(holder));
+    wire::LocationsT& shuffle = add(entry);
+    shuffle.bytes = entry.stored_bytes;
+    for (const auto& [holder, maps] : entry.runs()) {
+      shuffle.runs.emplace_back(maps, place_of(holder));
+    }
   }
 
  private:

@@ -67,6 +67,9 @@ std::shared_ptr<FetchedChunks> ReadAhead::segment(const wire::NodeT& shuffle, Pa
                                                    : ahead.fetched;
   }
   ahead.fetched.reset();
+  if (wire::locations_of(plan_, shuffle.id).bytes <= large_segment_bytes) {
+    ahead.at_once = blocks::max_segments_at_once;
+  }
   std::vector<Partition> segments =
       later_reads(segment, tasks, ahead.at_once - 1, [&](Partition next) {
         return next < shuffle.segments && wire::pieces_of(plan_, next).empty();

@@ -37,7 +37,7 @@ class ReadAhead {
     std::shared_ptr<FetchedChunks> fetched;
     /// The last task that `fetched` is for.
     TaskId last_reader = 0;
-    /// By the size of those before.
+    /// By the size of those before, unless the whole shuffle is small.
     std::size_t at_once = 1;
   };
   struct Cached {
