@@ -5,10 +5,12 @@
 #include <cerrno>
 #include <deque>
 #include <mutex>
+#include <span>
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
+#include "busy_wait.hpp"
 #include "relight/core/error.hpp"
 #include "relight/core/file.hpp"
 
@@ -32,6 +34,8 @@ struct Loop::State {
   Callbacks hooks;
   bool stopping = false;
   std::deque<Callback> taken;
+  bool may_poll = false;
+  BusyWait busy_wait;
 
   std::mutex mutex;
   std::deque<Callback> posted;
@@ -43,12 +47,26 @@ struct Loop::State {
     }
   }
 
+  /// Returns what epoll_wait() does.
+  int await_input(std::span<epoll_event> events, Duration patience) {
+    int count = 0;
+    const auto any_within = [&](Duration time) {
+      const auto wait = std::chrono::ceil<std::chrono::milliseconds>(time);
+      count = epoll_wait(epoll.get(), events.data(), static_cast<int>(events.size()),
+                         static_cast<int>(wait.count()));
+      return count != 0;
+    };
+    if (may_poll && patience > Duration::zero()) {
+      busy_wait.wait(any_within, patience);
+    } else {
+      any_within(patience);
+    }
+    return count;
+  }
+
   void handle_input(Duration patience) {
     std::array<epoll_event, 64> events;
-    const auto wait = std::chrono::ceil<std::chrono::milliseconds>(
-        std::clamp(patience, Duration::zero(), max_wait));
-    const int count =
-        epoll_wait(epoll.get(), events.data(), events.size(), static_cast<int>(wait.count()));
+    const int count = await_input(events, std::clamp(patience, Duration::zero(), max_wait));
     if (count < 0 && errno != EINTR) throw_errno("cannot wait for events");
     for (int i = 0; i < count; ++i) {
       const auto watch = watches.find(std::uint64_t{events[i].data.u64});
@@ -120,6 +138,8 @@ bool Loop::run_until(const std::function<bool()>& done, Duration patience) {
 void Loop::stop() {
   post([this] { state_->stopping = true; });
 }
+
+void Loop::allow_polling(bool on) { state_->may_poll = on; }
 
 void Loop::post(Callback callback) {
   std::unique_lock lock{state_->mutex};

@@ -120,8 +120,11 @@ void Shell::flush() {
     carry_out(effects);
   }
   workers_.tidy();
-  metrics_.publish({core_.counters(), workers_.counters(), store_.memory_bytes(),
-                    data_.blobs().bytes(), disk_->taken(), draining_});
+  const Counters counters = core_.counters();
+  // A free slot leaves a core idle, which the next task would have to wake.
+  loop_.allow_polling(counters.busy_slots < resources_.slots);
+  metrics_.publish({counters, workers_.counters(), store_.memory_bytes(), data_.blobs().bytes(),
+                    disk_->taken(), draining_});
 }
 
 void Shell::carry_out(Effects& effects) {

@@ -1,3 +1,4 @@
+#include <ctime>
 #include <thread>
 
 #include <sys/eventfd.h>
@@ -23,6 +24,26 @@ TEST(Loop, ATurnIsInputThenPostsThenTimersThenHooks) {
   loop.run_once(30s);
   loop.run_once({});
   EXPECT_EQ(order, "ipthh");
+}
+
+TEST(Loop, OneThatMayPollMissesNothingAndSleepsOnceInputStops) {
+  Loop loop;
+  loop.allow_polling(true);
+  int posts = 0;
+  std::jthread poster{[&] {
+    for (int i = 0; i < 100; ++i) {
+      loop.post([&] { ++posts; });
+      std::this_thread::sleep_for(100us);
+    }
+  }};
+  ASSERT_TRUE(loop.run_until([&] { return posts == 100; }, 30s));
+
+  bool fired = false;
+  Timer timer{loop, [&] { fired = true; }};
+  timer.after(100ms);
+  const std::clock_t before = std::clock();
+  ASSERT_TRUE(loop.run_until([&] { return fired; }, 30s));
+  EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 50);
 }
 
 TEST(Loop, TimersFireInOrderAndMayDestroyThemselves) {
