@@ -11,6 +11,9 @@ namespace {
 
 /// Clean-up waits this long for a next job to travel with, instead of competing with it.
 constexpr auto cleanup_delay = std::chrono::milliseconds{5};
+/// For how long the loop stays vacant, and for how long a thread borrows it.
+constexpr auto max_vacancy = std::chrono::milliseconds{5};
+constexpr auto max_loan = std::chrono::milliseconds{5};
 constexpr auto absence_check_period = std::chrono::milliseconds{100};
 /// Of task output that no thread has waited for yet.
 constexpr std::size_t max_unprinted_bytes = 4 * MiB;
@@ -19,7 +22,10 @@ constexpr std::size_t max_unprinted_bytes = 4 * MiB;
 
 Connection::Lock::~Lock() { connection_.schedule_flush(); }
 
-void Connection::Lock::wait_for_news(NodeId job, Time deadline) {
+void Connection::Lock::wait_for_news(NodeId job, const std::function<bool()>& done, Time deadline) {
+  if (connection_.loop_user_ == LoopUser::vacant && !connection_.closed_) {
+    return connection_.borrow_loop(lock_, done);
+  }
   const Waiter waiter = connection_.waiters_[job] = std::make_shared<std::condition_variable>();
   waiter->wait_until(lock_, deadline);
   connection_.waiters_.erase(job);
@@ -48,7 +54,52 @@ Connection::Connection(const wire::OpenAppT& app, Options options,
                        driver.announce();
                      });
   absence_timer_.every(absence_check_period);
-  thread_.emplace(loop_);
+  thread_ = std::thread{[this] { run_own_thread(); }};
+}
+
+void Connection::run_own_thread() {
+  std::unique_lock lock{mutex_};
+  while (!closed_ || loop_user_ == LoopUser::borrower) {
+    if (loop_user_ == LoopUser::borrower) {
+      loop_returned_.wait_for(lock, max_vacancy);
+    } else if (loop_user_ == LoopUser::vacant && Clock::now() < vacant_until_) {
+      loop_returned_.wait_until(lock, Time{vacant_until_});
+    } else {
+      loop_user_ = LoopUser::own_thread;
+      woke_waiter_ = false;
+      lock.unlock();
+      loop_.run_once(Duration::max());
+      lock.lock();
+      if (woke_waiter_ && driver_.running_jobs().empty()) vacate_loop();
+    }
+  }
+}
+
+void Connection::borrow_loop(std::unique_lock<std::mutex>& lock,
+                             const std::function<bool()>& done) {
+  loop_user_ = LoopUser::borrower;
+  borrower_ = std::this_thread::get_id();
+  const bus::Handle loan{[&] {
+    if (!lock.owns_lock()) lock.lock();
+    const bool is_idle = driver_.running_jobs().empty() && !closed_;
+    is_idle ? vacate_loop() : recall_own_thread();
+  }};
+  const Time end = Clock::now() + max_loan;
+  for (Time now = Clock::now(); now < end && !done() && output_.empty(); now = Clock::now()) {
+    lock.unlock();
+    loop_.run_once(end - now);
+    lock.lock();
+  }
+}
+
+void Connection::vacate_loop() {
+  loop_user_ = LoopUser::vacant;
+  vacant_until_ = Clock::now() + max_vacancy;
+}
+
+void Connection::recall_own_thread() {
+  loop_user_ = LoopUser::own_thread;
+  loop_returned_.notify_one();
 }
 
 void Connection::await_planner(Duration patience) {
@@ -71,8 +122,13 @@ void Connection::close() {
     }
     driver_.close();
     wake(waiters_with_news());
+    // A signal's handler may call exit() on the borrower's thread, which then never returns.
+    if (loop_user_ != LoopUser::borrower || borrower_ == std::this_thread::get_id()) {
+      recall_own_thread();
+    }
   }
-  thread_.reset();
+  loop_.post([] {});
+  thread_.join();
   flush();
   transfers_.reset();
   link_.reset();
@@ -105,6 +161,7 @@ void Connection::on_frame(const bus::Frame& frame) {
       flush_timer_.after(cleanup_delay);
     }
     waiters = waiters_with_news();
+    woke_waiter_ |= !waiters.empty();
   }
   wake(waiters);
   planner_answered_.notify_all();
@@ -151,6 +208,11 @@ std::vector<Connection::Waiter> Connection::waiters_with_news() {
   return found;
 }
 
+void Connection::announce() {
+  wake(waiters_with_news());
+  if (loop_user_ == LoopUser::borrower) loop_.post([] {});
+}
+
 void Connection::wake(const std::vector<Waiter>& waiters) {
   for (const Waiter& waiter : waiters) waiter->notify_one();
 }
@@ -173,7 +235,9 @@ void Connection::keep_output(wire::TaskOutputT output) {
 
 void Connection::schedule_flush() {
   if (closed_ || flush_posted_) return;
-  if (driver_.urgent()) {
+  if (driver_.urgent() && loop_user_ == LoopUser::vacant) {
+    send(take_outbox());
+  } else if (driver_.urgent()) {
     flush_posted_ = true;
     loop_.post([this] { flush(); });
   } else if (driver_.has_sends() && !std::exchange(flush_due_later_, true)) {
@@ -182,14 +246,20 @@ void Connection::schedule_flush() {
 }
 
 void Connection::flush() {
-  std::vector<wire::FromDriver> messages;
-  {
-    const std::scoped_lock lock{mutex_};
-    flush_posted_ = false;
-    flush_due_later_ = false;
-    absorb_effects();
-    messages.swap(outbox_);
-  }
+  std::unique_lock lock{mutex_};
+  std::vector<wire::FromDriver> messages = take_outbox();
+  lock.unlock();
+  send(std::move(messages));
+}
+
+std::vector<wire::FromDriver> Connection::take_outbox() {
+  flush_posted_ = false;
+  flush_due_later_ = false;
+  absorb_effects();
+  return std::exchange(outbox_, {});
+}
+
+void Connection::send(std::vector<wire::FromDriver> messages) {
   flush_timer_.cancel();
   network_->send_all(link_->session(), std::move(messages));
 }

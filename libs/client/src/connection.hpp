@@ -2,23 +2,28 @@
 
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "driver.hpp"
 #include "owner_process.hpp"
 #include "relight/bus/leader_link.hpp"
-#include "relight/bus/loop_thread.hpp"
 #include "transfers.hpp"
 
 namespace relight::client {
 
 /// The driver's shell: it keeps a session with the planner on a thread of its own, and lets the
 /// program's threads at the Driver one at a time.
+///
+/// When the only job ends, that thread leaves the loop *vacant* for a few milliseconds. A thread
+/// that submits the next job in that time sends it itself, and borrows the loop to wait for it. So
+/// a series of small jobs needs no hand-over between threads.
 class Connection {
  public:
   struct Options {
@@ -38,10 +43,11 @@ class Connection {
     Driver* operator->() const { return &connection_.driver_; }
     Driver& operator*() const { return connection_.driver_; }
 
-    /// Unlocks until the job has changed, tasks have printed, or `deadline` has come.
-    void wait_for_news(NodeId job, Time deadline);
+    /// Unlocks until the job has changed so that `done` holds, tasks have printed, or `deadline`
+    /// has come. It may return earlier. `done` is called with the lock held.
+    void wait_for_news(NodeId job, const std::function<bool()>& done, Time deadline);
     /// Wakes the threads whose jobs have changed.
-    void announce() { wake(connection_.waiters_with_news()); }
+    void announce() { connection_.announce(); }
 
     std::deque<wire::TaskOutputT> take_output();
     /// Why there is no session; empty if there is one.
@@ -74,18 +80,29 @@ class Connection {
   /// Each waiting thread has its own, so that the news of one job does not wake them all.
   using Waiter = std::shared_ptr<std::condition_variable>;
 
+  /// Who has the loop, and all that is built on it.
+  enum class LoopUser : std::uint8_t { own_thread, borrower, vacant };
+
   static void wake(const std::vector<Waiter>& waiters);
 
+  void run_own_thread();
   void on_up();
   void on_frame(const bus::Frame& frame);
   void on_down(const std::string& reason);
   void check_absence();
-  /// These four need the mutex.
+  void flush();
+  /// The rest need the mutex.
+  void borrow_loop(std::unique_lock<std::mutex>& lock, const std::function<bool()>& done);
+  void vacate_loop();
+  void recall_own_thread();
+  void announce();
   std::vector<Waiter> waiters_with_news();
   void absorb_effects();
   void keep_output(wire::TaskOutputT output);
   void schedule_flush();
-  void flush();
+  std::vector<wire::FromDriver> take_outbox();
+  /// For whoever has the loop.
+  void send(std::vector<wire::FromDriver> messages);
 
   const Options options_;
   const OwnerProcess owner_;
@@ -102,8 +119,12 @@ class Connection {
   bool flush_posted_ = false;
   bool flush_due_later_ = false;
   bool closed_ = false;
+  LoopUser loop_user_ = LoopUser::own_thread;
+  std::thread::id borrower_;
+  Time vacant_until_;
+  std::condition_variable loop_returned_;
 
-  // The rest belongs to the thread, for as long as it runs.
+  // The rest belongs to the loop's user; while it is vacant, to whoever holds the mutex.
   bus::Loop loop_;
   std::optional<bus::Network> network_;
   std::optional<bus::LeaderLink> link_;
@@ -111,7 +132,9 @@ class Connection {
   bus::Timer flush_timer_{loop_, [this] { flush(); }};
   bus::Timer absence_timer_{loop_, [this] { check_absence(); }};
   Time absent_since_ = Clock::now();
-  std::optional<bus::LoopThread> thread_;
+  /// Whether this turn has brought news for a waiting thread.
+  bool woke_waiter_ = false;
+  std::thread thread_;
 };
 
 }  // namespace relight::client

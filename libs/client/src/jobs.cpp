@@ -155,7 +155,7 @@ class Jobs::Waiter final : public Job {
              (until == Until::long_run && job.results.worth_lending()) ||
              (until == Until::any_result && job.results.any_to_hand_over());
     };
-    if (!wait_is_over()) driver.wait_for_news(id(), next_tick_);
+    if (!wait_is_over()) driver.wait_for_news(id(), wait_is_over, next_tick_);
     return {job.state, job.error, wait_is_over(), driver.take_output()};
   }
 

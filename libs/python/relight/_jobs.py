@@ -71,6 +71,8 @@ class Jobs:
         self._describe_imports = describe_imports
         self._lock = threading.RLock()
         self._recent: dict[int, Job] = {}
+        #: Those of them that are running.
+        self._open: set[Job] = set()
         self._accumulators = weakref.WeakValueDictionary[int, Accumulator[Any]]()
         self._kept_blobs: dict[bytes, _native.Blob] = {}
         self.thread = _Thread()
@@ -145,6 +147,7 @@ class Jobs:
         job.modules = modules
         with self._lock:
             self._recent[job.number] = job
+            self._open.add(job)
             if len(self._recent) > _REMEMBERED_JOBS:
                 self._forget_oldest()
         return job
@@ -175,7 +178,7 @@ class Jobs:
         """Keeps what RDD.explain() prints."""
         with self._lock:
             if reports := session.take_step_reports():  # Those of other running jobs too.
-                by_node = {each.node: each for j in self._recent.values() for each in j.lineage}
+                by_node = {each.node: each for j in self._open.copy() for each in j.lineage}
                 for report in reports:
                     if functions := by_node.get(report.node):
                         functions.add(report)
@@ -192,6 +195,7 @@ class Jobs:
                 job.cancel()
         job.handle = job.modules = None
         job.lineage = ()
+        self._open.discard(job)
 
     def stream(self, result: Node, partitions: Sequence[int] | None = None) -> Iterator[Any]:
         """The records of these partitions, by default all, one partition after another."""
