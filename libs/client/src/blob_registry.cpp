@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "relight/core/error.hpp"
 #include "relight/core/hash.hpp"
@@ -55,12 +56,15 @@ BlobPtr BlobRegistry::add(std::string_view bytes, std::shared_ptr<const void> ow
   return blob;
 }
 
-BlobId BlobRegistry::add_file(const std::string& path) {
+BlobRegistry::AddedFile BlobRegistry::add_file(const std::string& path) {
   Fd file = open_file(path, O_RDONLY);
   const BlobId id = blob_id_of(MappedFile{file.get(), path}.bytes());
   const std::scoped_lock lock{mutex_};
-  entries_[id].file = std::make_shared<const Fd>(std::move(file));
-  return id;
+  std::shared_ptr<const Fd>& held = entries_[id].file;
+  if (!held) held = std::make_shared<const Fd>(std::move(file));
+  // To another process, such a path would name one of its own descriptors.
+  const bool is_private = path.starts_with("/proc/self/") || path.starts_with("/dev/fd/");
+  return {id, is_private ? fmt::format("/proc/{}/fd/{}", getpid(), held->get()) : path};
 }
 
 transfer::Reply BlobRegistry::serve(const wire::ReadBlobT& request) {

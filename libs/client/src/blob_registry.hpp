@@ -21,8 +21,13 @@ class BlobRegistry : public std::enable_shared_from_this<BlobRegistry> {
   /// Served for as long as the result is held.
   BlobPtr add(std::string bytes);
   BlobPtr add(std::string_view bytes, std::shared_ptr<const void> owner);
+  struct AddedFile {
+    BlobId id;
+    /// Where other processes on this machine find it.
+    std::string origin;
+  };
   /// A file of the program: served from disk, for as long as the registry lives.
-  BlobId add_file(const std::string& path);
+  AddedFile add_file(const std::string& path);
 
   /// Answers an executor. One that asks for a large blob is sent to the executor that asked before
   /// it, so readers form a chain, and the driver's link carries the blob once.

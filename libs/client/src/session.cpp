@@ -38,11 +38,13 @@ wire::ProgramT describe_program(const Program& program, BlobRegistry& blobs,
     const bool is_remote =
         file.path.starts_with("s3") && file.path.find("://") != std::string::npos;
     if (is_remote) downloads.push_back(blobs.add(io::read_bytes(file.path)));
-    described.files.push_back(
-        {.name = file.name,
-         .content = is_remote ? downloads.back()->id() : blobs.add_file(file.path),
-         .origin = file.path,
-         .executable = file.executable});
+    const BlobRegistry::AddedFile added =
+        is_remote ? BlobRegistry::AddedFile{.id = downloads.back()->id()}
+                  : blobs.add_file(file.path);
+    described.files.push_back({.name = file.name,
+                               .content = added.id,
+                               .origin = added.origin,
+                               .executable = file.executable});
   }
   return described;
 }

@@ -14,11 +14,17 @@ from types import ModuleType
 
 
 class Bundle:
-    """Imports the driver's own copies of relight and cloudpickle, which come compiled."""
+    """Imports the driver's own copies of relight and cloudpickle, which come compiled.
+
+    Most workers need few of the modules, so each is read only when it is imported.
+    """
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        with open(os.path.join(folder, "modules"), "rb") as file:
+        self._path = os.path.join(folder, "modules")
+        with open(self._path, "rb") as file:
+            file.seek(-8, os.SEEK_END)
+            file.seek(int.from_bytes(file.read(), "little"))
             self._modules = marshal.loads(file.read())
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec|None":
@@ -33,7 +39,10 @@ class Bundle:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        code = marshal.loads(self._modules[module.__name__][1])
+        _, offset, size = self._modules[module.__name__]
+        with open(self._path, "rb") as file:
+            file.seek(offset)
+            code = marshal.loads(file.read(size))
         module.__file__ = code.co_filename
         if module.__name__ == "relight":  # Before any module can use None as a key.
             import_module("relight._native").fix_hash_of_none()

@@ -5,6 +5,8 @@ import os
 import sys
 from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
+from itertools import chain
+from typing import IO
 
 import cloudpickle
 
@@ -20,7 +22,7 @@ _PACKAGE = os.path.dirname(__file__)
 COMPILER = os.path.join(os.path.dirname(_native.__file__), "librelight-compiler.so")
 
 
-def _compiled(package: str, folder: str) -> Iterator[tuple[str, tuple[bool, bytes]]]:
+def _compiled(package: str, folder: str) -> Iterator[tuple[str, bool, bytes]]:
     """Each module's name, whether it is a package, and its code."""
     for file in sorted(os.listdir(folder)):
         path = os.path.join(folder, file)
@@ -30,9 +32,20 @@ def _compiled(package: str, folder: str) -> Iterator[tuple[str, tuple[bool, byte
             # Freshly compiled code marshals to other bytes than code from a .pyc file. The round
             # trip evens that out, or named checkpoints would take a second run for another program.
             code = marshal.loads(marshal.dumps(SourceFileLoader(name, path).get_code(name)))
-            yield name, (is_package, marshal.dumps(code))
+            yield name, is_package, marshal.dumps(code)
         elif os.path.exists(os.path.join(path, "__init__.py")):
             yield from _compiled(f"{package}.{file}", path)
+
+
+def _write_bundle(file: IO[bytes]) -> None:
+    """For _boot.Bundle: the code of each module, then an index, and last where that begins."""
+    modules = chain(
+        _compiled("relight", _PACKAGE),
+        _compiled("cloudpickle", os.path.dirname(cloudpickle.__file__)),
+    )
+    index = {name: (is_package, file.tell(), file.write(code)) for name, is_package, code in modules}
+    file.write(marshal.dumps(index) + file.tell().to_bytes(8, "little"))
+    file.flush()
 
 
 def worker_variables(chosen: dict[str, str]) -> dict[str, str]:
@@ -66,8 +79,6 @@ def open_session(
     import tempfile  # Not above, since workers import this module too.
 
     chosen = _chosen_python(conf, shipped)
-    modules = dict(_compiled("relight", _PACKAGE))
-    modules.update(_compiled("cloudpickle", os.path.dirname(cloudpickle.__file__)))
     # Where an embedded cluster's programs are in a build tree, and in an installation or a venv.
     settings.program_directories = [
         os.path.normpath(os.path.join(_PACKAGE, folder))
@@ -75,8 +86,7 @@ def open_session(
     ]
     libraries = filter(os.path.exists, (_native.__file__, COMPILER))
     with tempfile.TemporaryFile() as bundle:
-        bundle.write(marshal.dumps(modules))
-        bundle.flush()
+        _write_bundle(bundle)
         return _native.Session(
             settings,
             files=[

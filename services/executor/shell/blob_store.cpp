@@ -18,14 +18,17 @@ constexpr std::uint64_t max_spare_bytes = 512 * MiB;
 /// What a file takes on disk, however short it is.
 constexpr std::uint64_t file_overhead = 4 * KiB;
 
-/// A copy and not a link, since the original may be rebuilt while workers run it.
-bool copy_if_size_is(std::uint64_t size, const std::string& from, const Fd& to) {
+Fd open_if_size_is(std::uint64_t size, const std::string& path) {
   std::error_code error;
-  if (!std::filesystem::is_regular_file(from, error) ||
-      std::filesystem::file_size(from, error) != size) {
-    return false;
+  if (!std::filesystem::is_regular_file(path, error) ||
+      std::filesystem::file_size(path, error) != size) {
+    return {};
   }
-  const Fd original{open(from.c_str(), O_RDONLY | O_CLOEXEC)};
+  return Fd{open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+}
+
+/// A copy and not a link, since the original may be rebuilt while workers run it.
+bool copy_bytes(std::uint64_t size, const Fd& original, const Fd& to) {
   for (std::uint64_t left = size; left > 0;) {
     const ssize_t copied = sendfile(to.get(), original.get(), nullptr, left);
     if (copied <= 0) {
@@ -87,9 +90,11 @@ void BlobStore::fill(Entry& entry, const Request& request) {
   // Whatever cleans temporary folders may have removed this one.
   std::error_code reported_by_open;
   std::filesystem::create_directories(folder_, reported_by_open);
+  // First, since in another container an origin under /proc could name the new file itself.
+  const Fd original = open_if_size_is(request.id.size, request.origin);
   const Fd file = open_file(entry.file->path, O_WRONLY | O_CREAT | O_EXCL, 0500);
   entry.reservation.allocate(file, 0, request.id.size, entry.file->path);
-  if (!copy_if_size_is(request.id.size, request.origin, file)) download(entry, request, file);
+  if (!original || !copy_bytes(request.id.size, original, file)) download(entry, request, file);
 }
 
 void BlobStore::download(Entry& entry, const Request& request, const Fd& file) {
