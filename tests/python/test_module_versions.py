@@ -50,6 +50,21 @@ def test_a_reload_reaches_warm_workers_and_existing_rdds(edit, sc):
     assert pairs.sum() == 80
 
 
+def test_a_reload_among_many_modules_reaches_workers(edit, sc, monkeypatch):
+    names = [f"part{number}" for number in range(20)]
+    edit(**dict.fromkeys(names, ""))
+    for name in names:
+        monkeypatch.setitem(sys.modules, f"shop.{name}", None)  # So that it goes afterwards.
+        del sys.modules[f"shop.{name}"]
+        importlib.import_module(f"shop.{name}")
+    from shop import prices, rates
+
+    assert everywhere(sc, prices.price) == {1}
+    edit(rates="RATE = 20")
+    importlib.reload(rates)
+    assert everywhere(sc, prices.price) == {20}
+
+
 def test_a_reload_counts_even_if_the_code_is_the_same(edit, sc, tmp_path):
     edit(rates=f"RATE = int(open('{tmp_path}/rate').read())")
     (tmp_path / "rate").write_text("1")

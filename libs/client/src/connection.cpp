@@ -66,11 +66,16 @@ void Connection::run_own_thread() {
       loop_returned_.wait_until(lock, Time{vacant_until_});
     } else {
       loop_user_ = LoopUser::own_thread;
-      woke_waiter_ = false;
       lock.unlock();
       loop_.run_once(Duration::max());
       lock.lock();
-      if (woke_waiter_ && driver_.running_jobs().empty()) vacate_loop();
+      const std::vector<Waiter> waiters = waiters_with_news();
+      if (waiters.empty()) continue;
+      // Before the waking, or the next job could come first.
+      if (driver_.running_jobs().empty()) vacate_loop();
+      lock.unlock();
+      wake(waiters);
+      lock.lock();
     }
   }
 }
@@ -89,6 +94,7 @@ void Connection::borrow_loop(std::unique_lock<std::mutex>& lock,
     lock.unlock();
     loop_.run_once(end - now);
     lock.lock();
+    wake(waiters_with_news());
   }
 }
 
@@ -151,7 +157,6 @@ void Connection::on_up() {
 void Connection::on_frame(const bus::Frame& frame) {
   auto messages = wire::decode<wire::ToDriver>(frame.message);
   bool urgent = false;
-  std::vector<Waiter> waiters;
   {
     const std::scoped_lock lock{mutex_};
     for (wire::ToDriver& message : messages) driver_.receive(std::move(message));
@@ -160,10 +165,7 @@ void Connection::on_frame(const bus::Frame& frame) {
     if (!outbox_.empty() && !std::exchange(flush_due_later_, true)) {
       flush_timer_.after(cleanup_delay);
     }
-    waiters = waiters_with_news();
-    woke_waiter_ |= !waiters.empty();
   }
-  wake(waiters);
   planner_answered_.notify_all();
   if (urgent) flush();
 }
@@ -192,7 +194,6 @@ void Connection::check_absence() {
           fmt::format("job {} failed: no planner at {} for {}: {}", driver_.job(job).request.number,
                       options_.planner, format_duration(Clock::now() - absent_since_), problem_));
     }
-    wake(waiters_with_news());
   }
 }
 

@@ -85,6 +85,7 @@ class Connection {
 
   static void wake(const std::vector<Waiter>& waiters);
 
+  /// Whoever runs a turn of the loop then wakes the threads that it has brought news for.
   void run_own_thread();
   void on_up();
   void on_frame(const bus::Frame& frame);
@@ -132,8 +133,6 @@ class Connection {
   bus::Timer flush_timer_{loop_, [this] { flush(); }};
   bus::Timer absence_timer_{loop_, [this] { check_absence(); }};
   Time absent_since_ = Clock::now();
-  /// Whether this turn has brought news for a waiting thread.
-  bool woke_waiter_ = false;
   std::thread thread_;
 };
 

@@ -129,7 +129,7 @@ class Jobs:
             return self._realize(session, node)
 
     def _realize(self, session: _native.Session, node: Node) -> _native.Node:
-        latest = self.file_list, self._modules.latest.blob_id
+        latest = self.file_list, self._modules.latest.listing
         if latest != self._shared_code_of_nodes:
             revise_shared_code(session, shared := SharedCode(*latest))
             self._shared_code_of_nodes = shared

@@ -24,6 +24,9 @@ from relight.taskcontext import current_task
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 #: These travel with every application, so they are the same everywhere.
 _BUNDLED = ("relight", "cloudpickle")
+#: A longer list of versions is a blob. A shorter one travels with each node, and saves every
+#: executor a connection to the driver.
+_MAX_INLINE_BYTES = 512
 
 
 class Version(NamedTuple):
@@ -47,9 +50,9 @@ class _Listed(NamedTuple):
 
 #: What this process has imported through the hook, or has been seen to have without it.
 _imported: dict[str, tuple[ModuleType, Version]] = {}
-#: In a worker: the driver's modules, and the blob that they are from.
+#: In a worker: the driver's modules, and the Snapshot.listing that they are from.
 _of_driver: dict[str, _Listed] = {}
-_adopted_blob: bytes | None = None
+_adopted_listing: bytes | None = None
 
 
 def is_site_path(path: str) -> bool:
@@ -163,14 +166,15 @@ def current_versions() -> dict[str, Version]:
 
 
 class Snapshot:
-    """The driver's versions at one time, as a blob for adopt().
+    """The driver's versions at one time.
 
     A running job may be replanned with any later snapshot, so each keeps the next one alive.
     """
 
     def __init__(self) -> None:
         self.versions: dict[str, Version] = {}
-        self.blob_id: bytes | None = None
+        #: For adopt(): the marshalled versions, or the marshalled id of a blob that has those.
+        self.listing: bytes | None = None
         self.next: Snapshot | None = None
         self._code: dict[str, _native.Blob] = {}
         self._list: _native.Blob | None = None
@@ -183,8 +187,10 @@ class Snapshot:
             code = self._code[name] if is_same else session.share(marshal.dumps(version.code))
             made._code[name] = code
             listed[name] = version.path, version.source, version.reloads, code.id
-        made._list = session.share(marshal.dumps(listed))
-        made.versions, made.blob_id = versions, made._list.id
+        made.versions, made.listing = versions, marshal.dumps(listed)
+        if len(made.listing) > _MAX_INLINE_BYTES:
+            made._list = session.share(made.listing)
+            made.listing = marshal.dumps(made._list.id)
         self.next = made
         return made
 
@@ -230,17 +236,19 @@ def _outdated_modules(listed_before: set[str]) -> list[str]:
     return outdated
 
 
-def adopt(blob_id: bytes | None) -> bool:
+def adopt(listing: bytes | None) -> bool:
     """Makes this worker run the modules of a Snapshot. Returns whether it had to replace any."""
-    global _adopted_blob, _of_driver
-    if blob_id == _adopted_blob:
+    global _adopted_listing, _of_driver
+    if listing == _adopted_listing:
         return False
     listed_before = set(_of_driver)
-    listed = marshal.loads(current_task().blob(blob_id)) if blob_id else {}
+    listed = marshal.loads(listing) if listing else {}
+    if isinstance(listed, bytes):
+        listed = marshal.loads(current_task().blob(listed))
     _of_driver = {name: _Listed(*fields) for name, fields in listed.items()}
     if outdated := _outdated_modules(listed_before):
         _replace(outdated)
-    _adopted_blob = blob_id
+    _adopted_listing = listing
     return bool(outdated)
 
 

@@ -36,11 +36,11 @@ def call_site() -> tuple[str, str]:
 
 
 class SharedCode(NamedTuple):
-    """The ids of the blobs that a task loads before it runs any node."""
+    """What a task loads before it runs any node."""
 
-    #: Lists the files of SparkContext.addFile.
+    #: The id of the blob that lists the files of SparkContext.addFile.
     file_list: bytes | None = None
-    #: The driver's versions of the user's modules.
+    #: The driver's versions of the user's modules: a Snapshot.listing.
     modules: bytes | None = None
 
 

@@ -43,7 +43,9 @@ def _write_bundle(file: IO[bytes]) -> None:
         _compiled("relight", _PACKAGE),
         _compiled("cloudpickle", os.path.dirname(cloudpickle.__file__)),
     )
-    index = {name: (is_package, file.tell(), file.write(code)) for name, is_package, code in modules}
+    index = {
+        name: (is_package, file.tell(), file.write(code)) for name, is_package, code in modules
+    }
     file.write(marshal.dumps(index) + file.tell().to_bytes(8, "little"))
     file.flush()
 
