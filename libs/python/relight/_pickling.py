@@ -26,6 +26,9 @@ _id_of_class: dict[type, bytes] = {}
 _class_of_id: dict[bytes, type] = {}
 #: Types of records that need cloudpickle, so that the standard pickler is not tried again.
 _hold_dynamic_code: set[type] = set()
+#: Relight's own functions that are pickled by name, by their ids. Every job has some, and
+#: cloudpickle is slow to find that out.
+_own_named_functions: dict[int, FunctionType] = {}
 
 
 class _Thread(threading.local):
@@ -127,10 +130,13 @@ def retain(blobs: list[_native.Blob]) -> None:
 
 class _ClosurePickler(_dynamic_code.Pickler):
     def reducer_override(self, obj: object) -> Any:
-        if not isinstance(obj, _CODE_TYPES):
+        if not isinstance(obj, _CODE_TYPES) or id(obj) in _own_named_functions:
             return NotImplemented
         reduced = super().reducer_override(obj)
-        if reduced is not NotImplemented and (payload := _thread.payload):
+        if reduced is NotImplemented:
+            if type(obj) is FunctionType and str(obj.__module__).startswith("relight."):
+                _own_named_functions[id(obj)] = obj
+        elif payload := _thread.payload:
             if isinstance(obj, type):
                 payload.include(obj)
             elif type(obj) is FunctionType and (name := _dynamic_code.name_of_function(obj)):

@@ -1,5 +1,6 @@
 """Lineage as the driver builds it. The cluster hears of a node when a job first needs it."""
 
+import functools
 import io
 import os
 import pickle
@@ -25,14 +26,18 @@ POOL = "spark.scheduler.pool"
 _LABELS = {GROUP, DESCRIPTION, INTERRUPT, TAGS, POOL, "callSite.short", "callSite.long"}
 
 
+@functools.cache
+def _public_name(method: str) -> str:
+    first, *rest = method.strip("_").split("_")
+    return first + "".join(word.title() for word in rest).replace("Rdd", "RDD")
+
+
 def call_site() -> tuple[str, str]:
     """The method that the user's program called, and the FILE:LINE of that call."""
     frame, method = sys._getframe(1), ""
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, method = frame.f_back, frame.f_code.co_name
-    first, *rest = method.strip("_").split("_")
-    name = first + "".join(word.title() for word in rest).replace("Rdd", "RDD")
-    return name, f"{frame.f_code.co_filename}:{frame.f_lineno}"
+    return _public_name(method), f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 
 class SharedCode(NamedTuple):

@@ -1,6 +1,7 @@
 """Runs tasks. The extension calls a Runner for each, and does all that is done per record."""
 
 import faulthandler
+import functools
 import gc
 import os
 import pickle
@@ -85,6 +86,15 @@ def _start_task(code: NodeCode) -> None:
         _native.forget_broadcasts()
 
 
+@functools.cache
+def _finish_start() -> None:
+    """What must follow the start of the extension's worker. It runs once."""
+    # The worker has read and erased this variable, but Python keeps a copy of each.
+    os.environ.pop(_native.s3_settings_variable, None)
+    # Enabled after the worker's own crash handler, so that the Python stack is printed first.
+    faulthandler.enable(2, all_threads=False)
+
+
 def _flush_after_failure() -> None:
     """An unfinished line belongs with the task's error, which a broken stream must not replace."""
     import contextlib
@@ -98,13 +108,10 @@ class Runner:
     """Runs the tasks of one stage. `code` has an encoded NodeCode for each node."""
 
     def __init__(self, code: dict[int, bytes]) -> None:
-        # The worker has read and erased this variable, but Python keeps a copy of each.
-        os.environ.pop(_native.s3_settings_variable, None)
+        _finish_start()
         self._code = {node: NodeCode.decode(data) for node, data in code.items() if data}
         #: Unpickled by the first task that needs one, since only a task can load a Table.
         self._reads: dict[int, Call] = {}
-        # Enabled after the worker's own crash handler, so that the Python stack is printed first.
-        faulthandler.enable(2, all_threads=False)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + 8 * len(code)))
 
     def compute(
