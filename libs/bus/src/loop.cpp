@@ -34,7 +34,7 @@ struct Loop::State {
   Callbacks hooks;
   bool stopping = false;
   std::deque<Callback> taken;
-  bool may_poll = false;
+  Time polling_end;
   BusyWait busy_wait;
 
   std::mutex mutex;
@@ -56,10 +56,12 @@ struct Loop::State {
                          static_cast<int>(wait.count()));
       return count != 0;
     };
-    if (may_poll && patience > Duration::zero()) {
-      busy_wait.wait(any_within, patience);
-    } else {
+    const Time start = Clock::now();
+    if (start >= polling_end || patience == Duration::zero()) {
       any_within(patience);
+    } else if (!busy_wait.poll([&] { return any_within({}); },
+                               std::min(polling_end, start + patience))) {
+      any_within(std::max(start + patience - Clock::now(), Duration::zero()));
     }
     return count;
   }
@@ -139,7 +141,7 @@ void Loop::stop() {
   post([this] { state_->stopping = true; });
 }
 
-void Loop::allow_polling(bool on) { state_->may_poll = on; }
+void Loop::poll_until(Time end) { state_->polling_end = end; }
 
 void Loop::post(Callback callback) {
   std::unique_lock lock{state_->mutex};

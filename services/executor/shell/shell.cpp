@@ -10,6 +10,8 @@ namespace relight::executor {
 namespace {
 
 constexpr Duration waiting_report_period = std::chrono::seconds{3};
+/// Longer than the way from a task's end to its driver, and from there to the next job's task.
+constexpr Duration polling_time = std::chrono::milliseconds{2};
 
 Resources completed(Resources resources, const Folder& folder) {
   resources.complete(folder.path());
@@ -121,10 +123,16 @@ void Shell::flush() {
   }
   workers_.tidy();
   const Counters counters = core_.counters();
-  // A free slot leaves a core idle, which the next task would have to wake.
-  loop_.allow_polling(counters.busy_slots < resources_.slots);
+  poll_after_work(counters);
   metrics_.publish({counters, workers_.counters(), store_.memory_bytes(), data_.blobs().bytes(),
                     disk_->taken(), draining_});
+}
+
+/// A free slot leaves a core idle, which the next task would have to wake.
+void Shell::poll_after_work(const Counters& counters) {
+  if (std::exchange(tasks_, counters.tasks) == counters.tasks) return;
+  const bool has_free_slot = counters.busy_slots < resources_.slots;
+  loop_.poll_until(has_free_slot ? Clock::now() + polling_time : Time{});
 }
 
 void Shell::carry_out(Effects& effects) {

@@ -55,6 +55,7 @@ class Shell {
   void on_stop_signal();
   void report_waiting();
   void flush();
+  void poll_after_work(const Counters& counters);
   void carry_out(Effects& effects);
   void change_blocks(std::vector<Effects::BlockChange> changes);
 
@@ -81,6 +82,8 @@ class Shell {
   bus::Timer wake_{loop_, [] {}};
   bus::Timer waiting_{loop_, [this] { report_waiting(); }};
   bool draining_ = false;
+  /// Running and queued, at the end of the last turn.
+  std::uint64_t tasks_ = 0;
 };
 
 }  // namespace relight::executor

@@ -26,23 +26,22 @@ TEST(Loop, ATurnIsInputThenPostsThenTimersThenHooks) {
   EXPECT_EQ(order, "ipthh");
 }
 
-TEST(Loop, OneThatMayPollMissesNothingAndSleepsOnceInputStops) {
+TEST(Loop, OneThatPollsMissesNothingAndSleepsAfterwards) {
   Loop loop;
-  loop.allow_polling(true);
-  int posts = 0;
-  std::jthread poster{[&] {
-    for (int i = 0; i < 100; ++i) {
-      loop.post([&] { ++posts; });
-      std::this_thread::sleep_for(100us);
-    }
+  int events = 0;
+  Timer timer{loop, [&] { ++events; }};
+  loop.poll_until(Clock::now() + 1h);
+  timer.after(1ms);
+  const std::jthread poster{[&] {
+    std::this_thread::sleep_for(2ms);
+    loop.post([&] { ++events; });
   }};
-  ASSERT_TRUE(loop.run_until([&] { return posts == 100; }, 30s));
+  ASSERT_TRUE(loop.run_until([&] { return events == 2; }, 30s));
 
-  bool fired = false;
-  Timer timer{loop, [&] { fired = true; }};
+  loop.poll_until(Clock::now() + 1ms);
   timer.after(100ms);
   const std::clock_t before = std::clock();
-  ASSERT_TRUE(loop.run_until([&] { return fired; }, 30s));
+  ASSERT_TRUE(loop.run_until([&] { return events == 3; }, 30s));
   EXPECT_LT(std::clock() - before, CLOCKS_PER_SEC / 50);
 }
 

@@ -51,9 +51,9 @@ class Loop {
   /// Makes run() return at the end of the turn; if it is not running, of its first turn.
   void stop();
 
-  /// While this is on and input comes in quick succession, a turn polls for up to 2 ms before it
-  /// sleeps. It is for a loop whose process has a core that would otherwise be idle.
-  void allow_polling(bool on);
+  /// Until then, a turn polls for input instead of sleeping. It is for a loop that expects a
+  /// message soon, and whose process has a core that would otherwise be idle.
+  void poll_until(Time end);
 
   /// Runs `callback` on the loop, soon. Callbacks run in the order they were posted.
   void post(Callback callback);
