@@ -12,6 +12,7 @@ namespace {
 constexpr Duration waiting_report_period = std::chrono::seconds{3};
 /// Longer than the way from a task's end to its driver, and from there to the next job's task.
 constexpr Duration polling_time = std::chrono::milliseconds{2};
+constexpr Duration sharing_memory = std::chrono::milliseconds{20};
 
 Resources completed(Resources resources, const Folder& folder) {
   resources.complete(folder.path());
@@ -128,11 +129,20 @@ void Shell::flush() {
                     disk_->taken(), draining_});
 }
 
-/// A free slot leaves a core idle, which the next task would have to wake.
+/// A free slot leaves a core idle, which the next task would have to wake. Applications that take
+/// turns keep the cores awake themselves, and their drivers may need those.
 void Shell::poll_after_work(const Counters& counters) {
   if (std::exchange(tasks_, counters.tasks) == counters.tasks) return;
-  const bool has_free_slot = counters.busy_slots < resources_.slots;
-  loop_.poll_until(has_free_slot ? Clock::now() + polling_time : Time{});
+  const Time now = Clock::now();
+  const bool pays = counters.busy_slots < resources_.slots && now >= shared_until_;
+  loop_.poll_until(pays ? now + polling_time : Time{});
+}
+
+void Shell::run_batch(Effects::Batch batch) {
+  const AppId app = batch.set->stage.app;
+  const AppId before = std::exchange(last_app_, app);
+  if (before != app && before != 0) shared_until_ = Clock::now() + sharing_memory;
+  workers_.run(std::move(batch));
 }
 
 void Shell::carry_out(Effects& effects) {
@@ -143,7 +153,7 @@ void Shell::carry_out(Effects& effects) {
   if (effects.planner_bulk_address) data_.set_planner(*effects.planner_bulk_address);
   for (const wire::PeerChangedT& peer : effects.peers) data_.peers().note(peer);
   for (const TaskId task : effects.stacks) workers_.take_stack(task);
-  for (Effects::Batch& batch : effects.batches) workers_.run(std::move(batch));
+  for (Effects::Batch& batch : effects.batches) run_batch(std::move(batch));
   for (Effects::Copy& copy : effects.copies) {
     data_.copy(std::move(copy), [this](wire::BlockInfoT block, Content content) {
       disk_->prepare_for_blocks(block.bytes);

@@ -56,6 +56,7 @@ class Shell {
   void report_waiting();
   void flush();
   void poll_after_work(const Counters& counters);
+  void run_batch(Effects::Batch batch);
   void carry_out(Effects& effects);
   void change_blocks(std::vector<Effects::BlockChange> changes);
 
@@ -84,6 +85,9 @@ class Shell {
   bool draining_ = false;
   /// Running and queued, at the end of the last turn.
   std::uint64_t tasks_ = 0;
+  /// Whose batch came last, and until when applications count as taking turns.
+  AppId last_app_ = 0;
+  Time shared_until_;
 };
 
 }  // namespace relight::executor
