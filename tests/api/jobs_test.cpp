@@ -55,6 +55,10 @@ TEST(Jobs, CanBeCancelled) {
   context().set_job_group("");
   context().cancel_job_group("doomed");
   EXPECT_THROW(waiter.wait(), JobCancelled);
+
+  waiter = context().submit_job(context().range(0, 1, 1), never_ends, ignore);
+  context().cancel_all_jobs();
+  EXPECT_THROW(waiter.wait(), JobCancelled);
 }
 
 TEST(Jobs, FailWithTheCauseAndTheCallSite) {

@@ -244,6 +244,7 @@ def test_null_needs_an_optional_or_a_filter(job, write):
     source = write({"shop": ["a", None], "cents": [1, 2]})
     assert f'{source}: column "shop" is null' in job.error("sale", source, SALE)
     assert job.rows("sale", source, SALE, where=["not", ["null", "shop"]]) == [("a", 1)]
+    assert job.rows("sale", source, SALE, where=["not null", "shop"]) == [("a", 1)]
 
 
 def damage_last_row_group(path, column):

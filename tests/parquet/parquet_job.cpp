@@ -63,6 +63,7 @@ relight::Condition condition_of(const json& tree) {
   if (op == "not") return !condition_of(tree[1]);
   const col column(tree[1].get<std::string>());
   if (op == "null") return column.is_null();
+  if (op == "not null") return column.is_not_null();
   std::vector<relight::Constant> all;
   for (std::size_t index = 2; index < tree.size(); ++index) all.push_back(constant_of(tree[index]));
   if (op == "in") return column.is_in(all);

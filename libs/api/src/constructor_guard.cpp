@@ -16,8 +16,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "relight/core/threads.hpp"
 #include "syscall_trap.hpp"
-#include "threads.hpp"
 
 // The handler may interrupt malloc, so nothing here allocates.
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "memory_probe.hpp"
-#include "threads.hpp"
+#include "relight/core/threads.hpp"
 
 extern "C" [[gnu::weak]] int __sanitizer_get_ownership(const volatile void* address);
 extern "C" [[gnu::weak]] std::size_t __sanitizer_get_allocated_size(const volatile void* address);

@@ -8,8 +8,8 @@
 
 #include "constructor_guard.hpp"
 #include "operand_width.hpp"
+#include "relight/core/threads.hpp"
 #include "syscall_trap.hpp"
-#include "threads.hpp"
 
 namespace relight::detail {
 namespace {

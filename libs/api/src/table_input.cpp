@@ -4,22 +4,17 @@
 #include <sstream>
 
 #include <fmt/format.h>
-#include <strings.h>
 
 #include "relight/api/file_input.hpp"
+#include "relight/core/text.hpp"
+#include "relight/io/values.hpp"
 
 namespace relight::detail {
 namespace {
 
-std::string_view without_blanks(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
-
 bool is_one_of(std::string_view text, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [&](std::string_view word) {
-    return word.size() == text.size() && strncasecmp(word.data(), text.data(), word.size()) == 0;
-  });
+  return std::ranges::any_of(words,
+                             [&](std::string_view word) { return io::same_column(word, text); });
 }
 
 /// Sends rows that are vectors of views, and reuses the vectors for each batch.
@@ -46,7 +41,7 @@ std::uint32_t find_column(Call call, const std::vector<std::string>& header,
                           const std::string& name) {
   for (const bool exact : {true, false}) {
     const auto matches = [&](const std::string& column) {
-      return exact ? column == name : is_one_of(without_blanks(column), {name});
+      return exact ? column == name : is_one_of(trimmed(column), {name});
     };
     const auto count = std::ranges::count_if(header, matches);
     if (count == 1) return std::ranges::find_if(header, matches) - header.begin();
@@ -113,7 +108,7 @@ void scan_rows(io::RowReader& reader, const TableFormat& format,
 }  // namespace
 
 std::string_view bare_number(std::string_view cell, bool whole) {
-  cell = without_blanks(cell);
+  cell = trimmed(cell);
   if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
   // Exactly ".0", since "1.000" may be a thousand.
   if (whole && cell.ends_with(".0")) cell.remove_suffix(2);
@@ -142,13 +137,13 @@ std::optional<double> beyond_double(std::string_view cell) {
 }
 
 std::optional<bool> parse_bool(std::string_view cell) {
-  if (is_one_of(without_blanks(cell), {"true", "1", "yes"})) return true;
-  if (is_one_of(without_blanks(cell), {"false", "0", "no"})) return false;
+  if (is_one_of(trimmed(cell), {"true", "1", "yes"})) return true;
+  if (is_one_of(trimmed(cell), {"false", "0", "no"})) return false;
   return std::nullopt;
 }
 
 bool means_missing(std::string_view cell) {
-  cell = without_blanks(cell);
+  cell = trimmed(cell);
   return cell.empty() || is_one_of(cell, {"NA", "N/A", "#N/A", "NULL", "None", "\\N"});
 }
 

@@ -1,6 +1,5 @@
 // The syntax of java.util.Properties, in UTF-8, as Spark reads it.
 #include <algorithm>
-#include <charconv>
 
 #include <boost/algorithm/string/trim.hpp>
 #include <boost/locale/encoding_utf.hpp>
@@ -8,6 +7,7 @@
 
 #include "relight/client/submit_flags.hpp"
 #include "relight/core/error.hpp"
+#include "relight/core/text.hpp"
 
 namespace relight::client {
 namespace {
@@ -34,14 +34,10 @@ bool is_continued(std::string_view line) {
 /// Takes a run of \uXXXX escapes, since two of them may make one character.
 std::string take_unicode_escapes(std::string_view& text) {
   std::u16string units;
-  for (; text.starts_with("\\u"); text.remove_prefix(6)) {
-    const std::string_view digits = text.substr(2, 4);
-    std::uint16_t unit = 0;
-    if (digits.size() < 4 ||
-        std::from_chars(digits.begin(), digits.end(), unit, 16).ptr != digits.end()) {
-      throw Error("\\u needs four hexadecimal digits; write a backslash as \\\\");
-    }
-    units += static_cast<char16_t>(unit);
+  for (; text.starts_with("\\u"); text.remove_prefix(unicode_escape_size)) {
+    const std::optional unit = unicode_escape(text);
+    if (!unit) throw Error("\\u needs four hexadecimal digits; write a backslash as \\\\");
+    units += *unit;
   }
   return boost::locale::conv::utf_to_utf<char>(units);
 }

@@ -1,10 +1,11 @@
 #include "json_parser.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
 #include <fmt/core.h>
+
+#include "relight/core/text.hpp"
 
 namespace relight::columns {
 namespace {
@@ -25,22 +26,6 @@ bool is_name_character(char letter) {
   return static_cast<unsigned char>(letter) >= 0x80 || is_json_digit(letter) ||
          ((letter | 0x20) >= 'a' && (letter | 0x20) <= 'z') ||
          std::string_view("_$@#*+-").find(letter) != std::string_view::npos;
-}
-
-/// The value of the "uXXXX" that `text` starts with, if it does.
-std::optional<unsigned> code_unit(std::string_view text) {
-  unsigned code = 0;
-  if (text.size() < 5 || text[0] != 'u') return std::nullopt;
-  if (std::from_chars(text.data() + 1, text.data() + 5, code, 16).ptr != text.data() + 5) {
-    return std::nullopt;
-  }
-  return code;
-}
-
-void put_utf8(std::string& out, unsigned code) {
-  const int more = int{code >= 0x80} + int{code >= 0x800} + int{code >= 0x10000};
-  out += static_cast<char>((more == 0 ? 0 : 0xff80 >> more) | code >> 6 * more);
-  for (int left = more; left-- > 0;) out += static_cast<char>(0x80 | (code >> 6 * left & 0x3f));
 }
 
 }  // namespace
@@ -172,14 +157,15 @@ bool JsonParser::parse_escape() {
   constexpr std::string_view letters = "\"\\/bfnrt";
   constexpr std::string_view meanings = "\"\\/\b\f\n\r\t";
   if (at_ == end_) return fail("");
-  if (const std::optional<unsigned> code = code_unit({at_, end_})) {
-    at_ += 5;
-    const unsigned low = at_ < end_ && *at_ == '\\' ? code_unit({at_ + 1, end_}).value_or(0) : 0;
-    if ((*code & 0xfc00) == 0xd800 && (low & 0xfc00) == 0xdc00) {
-      at_ += 6;
-      put_utf8(scratch_, 0x10000 + ((*code & 0x3ff) << 10 | (low & 0x3ff)));
+  if (const std::optional unit = unicode_escape({at_ - 1, end_})) {
+    at_ += unicode_escape_size - 1;
+    if (const std::optional pair =
+            joined_surrogates(*unit, unicode_escape({at_, end_}).value_or(0))) {
+      at_ += unicode_escape_size;
+      append_utf8(scratch_, *pair);
     } else {
-      put_utf8(scratch_, (*code & 0xf800) == 0xd800 ? '?' : *code);  // As Java encodes half a pair.
+      append_utf8(scratch_,
+                  (*unit & 0xf800) == 0xd800 ? u'?' : *unit);  // As Java encodes half a pair.
     }
     return true;
   }

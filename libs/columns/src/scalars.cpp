@@ -7,6 +7,8 @@
 
 #include <fmt/core.h>
 
+#include "relight/core/text.hpp"
+
 namespace relight::columns {
 namespace {
 
@@ -72,11 +74,7 @@ bool add_found(Builder& out, const std::optional<T>& value) {
 
 }  // namespace
 
-std::optional<double> parse_real(std::string_view text) {
-  while (!text.empty() && (text.front() == ' ' || text.front() == '\t')) text.remove_prefix(1);
-  while (!text.empty() && (text.back() == ' ' || text.back() == '\t')) text.remove_suffix(1);
-  return io::parse_real(text);
-}
+std::optional<double> parse_real(std::string_view text) { return io::parse_real(trimmed(text)); }
 
 std::optional<Int128> parse_decimal(std::string_view text, const Type& type) {
   const std::optional<Digits> number = parse_digits(text);

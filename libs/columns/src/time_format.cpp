@@ -8,6 +8,7 @@
 
 #include "relight/columns/time.hpp"
 #include "relight/core/error.hpp"
+#include "relight/core/text.hpp"
 
 namespace relight::columns {
 namespace {
@@ -170,12 +171,6 @@ struct TimeScanner {
   }
 };
 
-std::string_view without_blanks(std::string_view text) {
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  while (text.ends_with(' ')) text.remove_suffix(1);
-  return text;
-}
-
 void put_padded(std::string& out, int value, int digits) {
   if (digits == 2 && value < 100) {
     out += static_cast<char>('0' + value / 10);
@@ -273,7 +268,7 @@ TimeFormat::TimeFormat(std::string_view pattern, bool lenient) : lenient_(lenien
 }
 
 std::optional<Moment> TimeFormat::parse(std::string_view text) const {
-  TimeScanner scanner{has_pattern() ? text : without_blanks(text), lenient_ && has_pattern()};
+  TimeScanner scanner{has_pattern() ? text : trimmed(text, " "), lenient_ && has_pattern()};
   std::span<const Part> parts = parts_;
   const bool found = has_pattern()
                          ? scanner.section(parts)
@@ -283,7 +278,7 @@ std::optional<Moment> TimeFormat::parse(std::string_view text) const {
 
 std::optional<std::int64_t> TimeFormat::parse_day(std::string_view text) const {
   if (!has_pattern()) {
-    text = without_blanks(text);
+    text = trimmed(text, " ");
     if (text.size() != 10 || text[7] != '-') text = text.substr(0, text.find_first_of(" T", 8));
   }
   const std::optional<Moment> moment = parse(text);

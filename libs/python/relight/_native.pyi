@@ -310,8 +310,6 @@ class Filter:
     def may_keep_rows(self, bounds: dict[str, tuple[Any, Any, bool, bool]], /) -> bool:
         """Given, for some columns: min and max or None, may_have_nulls and may_have_values."""
 
-    def keeps_all_rows(self, bounds: dict[str, tuple[Any, Any, bool, bool]], /) -> bool: ...
-
 class FileInfo:
     """One version of a file. It can be pickled."""
 

@@ -172,12 +172,8 @@ void bind_filters(py::module_& module) {
       .value("text", ValueKind::text);
   py::class_<io::Filter>(module, "Filter")
       .def(py::init(&filter_from_python))
-      .def("may_keep_rows",
-           [](const io::Filter& filter, const py::dict& bounds) {
-             return io::may_keep_rows(filter, bounds_from_python(bounds));
-           })
-      .def("keeps_all_rows", [](const io::Filter& filter, const py::dict& bounds) {
-        return io::keeps_all_rows(filter, bounds_from_python(bounds));
+      .def("may_keep_rows", [](const io::Filter& filter, const py::dict& bounds) {
+        return io::may_keep_rows(filter, bounds_from_python(bounds));
       });
 }
 

@@ -7,14 +7,10 @@
 namespace relight::python {
 namespace {
 
-class RecordChunks final : public ChunkStream {
-  py::object take(engine::Reader& reader) override { return decoder_.decode(reader); }
-  runtime::Value take_value(engine::Reader& reader) override {
-    return decoder_.decode_value(reader);
-  }
-
+/// Records that write_records() passes on still encoded.
+class RecordChunks final : public PlainRecords {
  public:
-  using ChunkStream::ChunkStream;
+  using PlainRecords::PlainRecords;
 };
 
 class PairChunks final : public ChunkStream {

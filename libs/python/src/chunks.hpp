@@ -88,6 +88,16 @@ class ChunkStream : public Stream {
   engine::Reader reader_;
 };
 
+/// Records that are always decoded. Passing on those of a piece still encoded would give the task's
+/// output other chunks than a whole partition gives it.
+class PlainRecords : public ChunkStream {
+  py::object take(engine::Reader& reader) final { return decoder_.decode(reader); }
+  runtime::Value take_value(engine::Reader& reader) final { return decoder_.decode_value(reader); }
+
+ public:
+  using ChunkStream::ChunkStream;
+};
+
 py::object iterate_records(const TaskPtr& task, InputPtr input);
 py::object iterate_pairs(const TaskPtr& task, InputPtr input);
 /// An iterator over the encoded records in a memoryview.

@@ -47,18 +47,6 @@ void require_copyable(PyObject* value, bool may_change, int depth) {
   }
 }
 
-/// Unlike the records of a cached partition, these are never passed on still encoded. That would
-/// give the task's output other chunks than a whole partition gives it.
-class PieceRecords final : public ChunkStream {
-  py::object take(engine::Reader& reader) override { return decoder_.decode(reader); }
-  runtime::Value take_value(engine::Reader& reader) override {
-    return decoder_.decode_value(reader);
-  }
-
- public:
-  using ChunkStream::ChunkStream;
-};
-
 }  // namespace
 
 std::uint64_t start_own_turn(const RunningTask& task, py::handle source) {
@@ -87,7 +75,7 @@ void write_turn(const RunningTask& task, py::handle records, bool may_change,
 
 py::object read_pieces(const TaskPtr& task, NodeId node) {
   InputPtr pieces = task->get().read_pieces(task->stage().node(node));
-  return pieces ? make_iterator<PieceRecords>(task, std::move(pieces)) : hold(Py_None);
+  return pieces ? make_iterator<PlainRecords>(task, std::move(pieces)) : hold(Py_None);
 }
 
 bool is_immutable(py::handle value) {

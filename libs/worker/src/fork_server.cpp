@@ -14,6 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "relight/core/threads.hpp"
 #include "relight/io/s3_settings.hpp"
 #include "relight/worker/fork_link.hpp"
 
@@ -25,12 +26,6 @@ pid_t* thread_id_address() {
   pid_t* address = nullptr;
   const bool known = prctl(PR_GET_TID_ADDRESS, &address) == 0 && address != nullptr;
   return known && *address == gettid() ? address : nullptr;
-}
-
-bool has_one_thread() {
-  struct stat threads{};
-  // The folder has two links of its own, and one for each thread.
-  return stat("/proc/self/task", &threads) == 0 && threads.st_nlink == 3;
 }
 
 /// As fork(2), but the new process is the executor's child and leads a session, just as a worker

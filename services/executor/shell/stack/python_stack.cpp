@@ -9,6 +9,7 @@
 
 #include "reader.hpp"
 #include "relight/core/error.hpp"
+#include "relight/core/text.hpp"
 #include "relight/core/units.hpp"
 #include "relight/worker/python_layout.hpp"
 
@@ -23,15 +24,6 @@ constexpr std::uint64_t type_offset = 8;
 constexpr std::uint64_t size_offset = 16;
 /// Frames with an owner from this one on are the interpreter's own, and have no code to show.
 constexpr char first_internal_owner = 3;
-
-void append_utf8(std::string& text, std::uint32_t point) {
-  if (point < 0x80) return text.push_back(static_cast<char>(point));
-  const int rest = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-  text.push_back(static_cast<char>((0xff80U >> rest) | (point >> (6 * rest))));
-  for (int shift = 6 * (rest - 1); shift >= 0; shift -= 6) {
-    text.push_back(static_cast<char>(0x80U | ((point >> shift) & 0x3fU)));
-  }
-}
 
 /// The signed number at the start of `bytes`: six bits to a byte, with the sign in the lowest bit.
 int signed_varint(std::string_view bytes) {

@@ -3,7 +3,7 @@
 #include <sys/single_threaded.h>
 #include <sys/stat.h>
 
-namespace relight::detail {
+namespace relight {
 
 /// Whether the caller is the process's only thread. Threads that have ended do not count.
 inline bool has_one_thread() {
@@ -13,4 +13,4 @@ inline bool has_one_thread() {
   return stat("/proc/self/task", &threads) == 0 && threads.st_nlink == 3;
 }
 
-}  // namespace relight::detail
+}  // namespace relight
