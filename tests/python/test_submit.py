@@ -143,6 +143,8 @@ def test_names_that_pyspark_exports_beside_the_rdd_api(cluster, script):
             print(rows.collect(), TaskContext().partitionId(), TaskContext.get())
         print(Model(depth=2)._input_kwargs, Model.__init__.__doc__.split()[-1])
         print(VersionUtils.majorMinorVersion(sc.version), cloudpickle.loads(cloudpickle.dumps(5)))
+        import pyspark, relight
+        assert pyspark.__file__ == relight.__file__
     """)
     printed = cluster.run("relight", "submit", program).stdout.splitlines()
     assert printed == ["[Row(at=0), Row(at=1)] None None", "{'depth': 2} 2.0", "(4, 1) 5"]

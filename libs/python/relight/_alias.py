@@ -65,7 +65,8 @@ class _Alias:
         members = vars(module)
         if counterpart := _COUNTERPARTS.get(module.__name__):
             for name, value in vars(importlib.import_module(counterpart)).items():
-                if name == "__all__" or not (name.startswith("__") or type(value) is ModuleType):
+                is_hidden = name.startswith("__") or type(value) is ModuleType
+                if name in ("__all__", "__file__") or not is_hidden:
                     members[name] = value
         members.update(_EXTRAS.get(module.__name__, {}), __getattr__=missing)
 

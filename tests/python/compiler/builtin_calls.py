@@ -195,7 +195,9 @@ def _spoil(r, positional, keywords):
 
 
 def _is_too_large(name, positional):
-    """Whether the answer would take all the memory."""
+    """Whether the answer would take all the memory, or a regex exponential time."""
+    if name.startswith("re."):
+        return any(type(parts) is str and len(parts) > 12 for _, parts in positional[1:])
     values = [parts for kind, parts in positional if kind == "is" and type(parts) is int]
     if name in ("operator.mul", "a * b") and len(values) == 1:
         return values[0] > 100 and not any(type(parts) is float for _, parts in positional)
