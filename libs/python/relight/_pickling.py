@@ -173,7 +173,7 @@ class _PlainPickler(pickle.Pickler):
 
 
 class _RecordUnpickler(pickle.Unpickler):
-    persistent_load = staticmethod(lambda part: part)  # type: ignore[assignment]
+    persistent_load = staticmethod(lambda part: part)
 
 
 def _dump_with(kind: type[pickle.Pickler], record: object) -> bytes:
