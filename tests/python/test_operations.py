@@ -86,6 +86,11 @@ def test_ranges_reach_the_ends_of_64_bits_and_beyond(sc):
         assert sc.range(*shape, numSlices=2).collect() == list(range(*shape))
 
 
+def test_a_task_counts_one_nan_as_one_value(sc):
+    counts = sc.range(100_000, numSlices=2).map(lambda _: math.nan).countByValue()
+    assert list(counts.values()) == [50_000, 50_000]
+
+
 @pytest.mark.parametrize("odd", ["text", 2.0, True], ids=repr)
 def test_the_driver_merges_keys_in_order_of_appearance(sc, odd):
     keys = [n * 7 % 1500 for n in range(4000)]

@@ -55,6 +55,8 @@ void number_a_gang(Context& ctx) {
   const auto lines = ctx.range(0, 3, 3).barrier().map_partitions(
       [](Numbers&) { return Lines(1 + std::random_device{}() % 1000); });
   for (const auto& [line, index] : lines.zip_with_index().collect()) std::cout << index << '\n';
+  // A dataset that is only marked has no gang's records yet, and cannot be cached.
+  ctx.range(0, 3, 3).barrier().zip_with_index().count();
 }
 
 }  // namespace

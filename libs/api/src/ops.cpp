@@ -27,6 +27,10 @@ void throw_unequal_zip(Partition partition) {
                    std::to_string(partition) + " has more on one");
 }
 
+bool is_made_by_gang(const Lineage& dataset) {
+  return !dataset.node->barrier() && ends_barrier_stage(dataset);
+}
+
 void throw_other_gang(Partition partition) {
   throw FatalError(
       "the barrier stage ran again after zip_with_index had counted it, and partition " +

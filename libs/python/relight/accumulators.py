@@ -111,9 +111,8 @@ _changed: dict[_InTask[Any], None] = {}
 
 def take_updates() -> list[tuple[int, bytes]]:
     """What this worker has added to each accumulator since the last call."""
-    changed = list(_changed)
+    added = [(each, each._value) for each in _changed]
     _changed.clear()
-    updates = [(each.aid, _pickling.dump_record(each._value)) for each in changed]
-    for each in changed:
+    for each, _ in added:  # First, since pickling may fail.
         each._value, each._only_adds = copy.deepcopy(each._zero), False
-    return updates
+    return [(each.aid, _pickling.dump_record(value)) for each, value in added]

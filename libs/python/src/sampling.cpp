@@ -6,6 +6,7 @@
 #include "record_loops.hpp"
 #include "runtime/containers.hpp"
 #include "runtime/items.hpp"
+#include "twister.hpp"
 
 namespace relight::python {
 namespace {
@@ -15,15 +16,11 @@ using runtime::Value;
 
 class Draws {
  public:
-  explicit Draws(const RandomState& state) : next_(state.back()) {
-    std::copy_n(state.begin(), words_.size(), words_.begin());
+  explicit Draws(const RandomState& state) : twister_{static_cast<int>(state.back())} {
+    std::copy_n(state.begin(), Twister::size, twister_.words.begin());
   }
 
-  /// As `random()`.
-  double uniform() {
-    const std::int64_t high = next_word() >> 5;
-    return static_cast<double>(high << 26 | next_word() >> 6) * 0x1p-53;
-  }
+  double uniform() { return twister_.uniform(); }
 
   std::uint64_t poisson(double mean) {
     std::uint64_t count = 0;
@@ -32,37 +29,14 @@ class Draws {
       for (double product = uniform(); product > floor_; product *= uniform()) ++count;
       return count;
     }
-    if (!std::isfinite(mean)) throw FatalError("a sample's fraction must be finite");
+    if (std::isinf(mean)) throw FatalError("a sample's fraction must be finite");
     // A product of so many draws would lose its precision, so this adds up waiting times.
     for (double elapsed = 0; (elapsed += -std::log(1 - uniform()) / mean) < 1;) ++count;
     return count;
   }
 
  private:
-  /// The Mersenne Twister. That of <random> cannot start within its words.
-  std::uint32_t next_word() {
-    if (next_ >= words_.size()) [[unlikely]]
-      twist();
-    std::uint32_t word = words_[next_++];
-    word ^= word >> 11;
-    word ^= word << 7 & 0x9d2c5680;
-    word ^= word << 15 & 0xefc60000;
-    return word ^ word >> 18;
-  }
-
-  [[gnu::noinline]] void twist() {
-    const auto wrapped = [&](std::size_t i) {
-      return words_[i < words_.size() ? i : i - words_.size()];
-    };
-    for (std::size_t i = 0; i < words_.size(); ++i) {
-      const std::uint32_t joined = (words_[i] & 0x80000000) | (wrapped(i + 1) & 0x7fffffff);
-      words_[i] = wrapped(i + 397) ^ joined >> 1 ^ (-(joined & 1) & 0x9908b0df);
-    }
-    next_ = 0;
-  }
-
-  std::array<std::uint32_t, 624> words_{};
-  std::size_t next_;
+  Twister twister_;
   /// The latest mean, and the product of draws at which its count ends.
   double mean_ = 0;
   double floor_ = 1;

@@ -9,7 +9,7 @@ import math
 import operator
 import sys
 import warnings
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -117,8 +117,14 @@ def _as_chunks(entries: Iterable[Any]) -> Iterator[bytes]:
     return _native.chunks_of_entries(entries)
 
 
+@reads_all
+def _count_each(records: Iterable[K]) -> Iterable[tuple[K, int]]:
+    """As in PySpark, a task counts one object as one key even if it is NaN."""
+    return _native.map_partition(Counter, iter(records)).items()  # type: ignore[no-any-return]
+
+
 def count_by_value(self: BaseRDD[K]) -> dict[K, int]:
-    return _reduce_into(defaultdict(int), self._then(_native.pair_with, 1), operator.add)
+    return _reduce_into(defaultdict(int), self._then(_count_each), operator.add)
 
 
 def count_by_key(self: BaseRDD[tuple[K, V]]) -> dict[K, int]:

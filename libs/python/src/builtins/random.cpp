@@ -7,18 +7,16 @@
 #include "runtime/fallback.hpp"
 #include "runtime/items.hpp"
 #include "runtime/iterators.hpp"
+#include "twister.hpp"
 
 /// Draws from the state of Python's own generators, so that they go on as if CPython had.
 namespace relight::python::runtime {
 namespace {
 
-constexpr int twister_words = 624;
-
-/// An instance of `_random.Random`, which is a Mersenne Twister.
-struct Twister {
+/// An instance of `_random.Random`.
+struct Generator {
   PyObject head;
-  int used;
-  std::uint32_t words[twister_words];
+  Twister twister;
 };
 
 PyTypeObject* twister_type() {
@@ -28,27 +26,11 @@ PyTypeObject* twister_type() {
 
 bool is_twister(Value value) {
   return Py_TYPE(object_of(value))->tp_base == twister_type() &&
-         twister_type()->tp_basicsize == sizeof(Twister);
+         twister_type()->tp_basicsize == sizeof(Generator);
 }
 
-std::uint32_t draw_word(Value generator) {
-  Twister& twister = as<Twister>(generator);
-  if (twister.used >= twister_words) [[unlikely]] {  // CPython makes the next words.
-    auto* const type = reinterpret_cast<PyObject*>(twister_type());
-    return PyLong_AsUnsignedLong(
-        own(PyObject_CallMethod(type, "getrandbits", "Oi", object_of(generator), 32)).ptr());
-  }
-  std::uint32_t word = twister.words[twister.used++];
-  word ^= word >> 11;
-  word ^= word << 7 & 0x9D2C5680;
-  word ^= word << 15 & 0xEFC60000;
-  return word ^ word >> 18;
-}
-
-double draw_fraction(Value generator) {
-  const std::uint64_t high = draw_word(generator) >> 5;
-  return static_cast<double>(high << 26 | draw_word(generator) >> 6) * 0x1p-53;
-}
+std::uint32_t draw_word(Value generator) { return as<Generator>(generator).twister.next_word(); }
+double draw_fraction(Value generator) { return as<Generator>(generator).twister.uniform(); }
 
 Value random_bits(Value* a) {
   if (!is_twister(a[0]) || a[1].bits < 1 || a[1].bits > 32) return declined;

@@ -14,6 +14,8 @@ LineagePtr define_union(const ApplicationPtr& application, const std::vector<Lin
 LineagePtr coalesce(const LineagePtr& parent, Call call, std::int64_t partitions);
 NodeBuilder product(const Lineage& left, const Lineage& right, Call call);
 [[noreturn]] void throw_unequal_zip(Partition partition);
+/// Whether an operation after barrier() makes it, in the same stage.
+bool is_made_by_gang(const Lineage& dataset);
 [[noreturn]] void throw_other_gang(Partition partition);
 
 template <class T, class W>
@@ -150,7 +152,7 @@ Dataset<std::pair<T, std::int64_t>> Dataset<T>::zip_with_index(Site site) const 
   using Numbered = std::pair<T, std::int64_t>;
   const detail::Call call{"zip_with_index", site};
   // Each job would run another gang, whose partitions might have other sizes.
-  const bool of_gang = lineage_->partitions() > 1 && detail::ends_barrier_stage(*lineage_);
+  const bool of_gang = lineage_->partitions() > 1 && detail::is_made_by_gang(*lineage_);
   const Dataset<T> counted = of_gang ? cache(site) : *this;
   const detail::Lineage& parent = *counted.lineage();
   std::vector<std::int64_t> firsts{0};
