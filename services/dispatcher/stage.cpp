@@ -324,7 +324,10 @@ void Stage::recall_short_attempts() {
 void Stage::update_task_time(Duration round_trip) {
   const std::uint32_t guess = set_->is_measured() ? 1 : set_->queue_depth();
   set_->update_task_time(round_trip, executors_.slots());
-  if (set_->is_measured()) app_.queue_depth = set_->queue_depth();
+  if (set_->is_measured()) {
+    app_.queue_depth = set_->queue_depth();
+    app_.network_delay = set_->network_delay();
+  }
   if (set_->queue_depth() < guess) recall_short_attempts();
 }
 

@@ -19,6 +19,7 @@ struct Application {
   std::uint64_t cpus = 0;
   /// Of the set whose tasks were measured last.
   std::uint32_t queue_depth = 1;
+  Duration network_delay{};
 
   bool unused() const { return !program && stages == 0 && executors.empty(); }
 };

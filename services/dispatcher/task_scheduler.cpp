@@ -94,7 +94,8 @@ void TaskScheduler::submit(wire::SubmitTaskSetT message, Time now) {
     if (set->policy().barrier) break;  // It runs all its tasks, or none.
     if (const auto index = set->find(partition)) set->finish(*index);
   }
-  set->guess_queue_depth(first_queue_depth(*set, app->second, settings_, executors_));
+  set->guess_queue_depth(first_queue_depth(*set, app->second, settings_, executors_),
+                         app->second.network_delay);
   Stage& stage = make_stage(message.stage);
   stage.submit(std::move(set), message.priority, message.preferred);
   settle(stage);

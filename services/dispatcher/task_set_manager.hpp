@@ -92,9 +92,12 @@ class TaskSetManager {
   void update_task_time(Duration round_trip, std::uint64_t slots);
   /// Sets the depth of its queues until a task has been measured, unless its tasks would wait for
   /// the executors that have their input: a task that is taken back from a queue may run anywhere.
-  void guess_queue_depth(std::uint32_t depth) {
-    if (locality_wait_ == Duration::zero()) queue_depth_ = depth;
+  void guess_queue_depth(std::uint32_t depth, Duration network_delay) {
+    if (locality_wait_ != Duration::zero() || depth == 1) return;
+    queue_depth_ = depth;
+    network_delay_ = network_delay;
   }
+  Duration network_delay() const { return network_delay_; }
   bool is_measured() const { return task_time_.has_value(); }
   /// For how much longer than usual a queue may be silent, because it waits for the network. A
   /// fetch for a whole queue takes several times as long as one for a task.

@@ -47,19 +47,24 @@ double number_in(const std::string& path, int place = 0) {
 
 }  // namespace
 
-std::uint32_t usable_cores(const std::string& root) {
-  cpu_set_t allowed;
-  auto cores = static_cast<double>(sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                                       ? CPU_COUNT(&allowed)
-                                       : sysconf(_SC_NPROCESSORS_ONLN));
+std::optional<double> cpu_quota(const std::string& root) {
+  std::optional<double> cores;
   const auto limit = [&](double quota, double period) {
-    if (quota > 0 && period > 0) cores = std::min(cores, std::ceil(quota / period));
+    if (quota > 0 && period > 0) cores = std::min(cores.value_or(HUGE_VAL), quota / period);
   };
   for (const std::string& folder : cgroup_folders(root, "cpu")) {
     limit(number_in(folder + "/cpu.max"), number_in(folder + "/cpu.max", 1));
     limit(number_in(folder + "/cpu.cfs_quota_us"), number_in(folder + "/cpu.cfs_period_us"));
   }
-  return static_cast<std::uint32_t>(cores);
+  return cores;
+}
+
+std::uint32_t usable_cores(const std::string& root) {
+  cpu_set_t allowed;
+  const auto cores = static_cast<double>(sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                                             ? CPU_COUNT(&allowed)
+                                             : sysconf(_SC_NPROCESSORS_ONLN));
+  return static_cast<std::uint32_t>(std::min(cores, std::ceil(cpu_quota(root).value_or(cores))));
 }
 
 std::uint64_t usable_memory(const std::string& root) {

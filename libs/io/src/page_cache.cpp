@@ -20,7 +20,7 @@ bool has_many_dirty_pages() {
   for (std::uint64_t value = 0; counters >> name >> value;) {
     if (name == "nr_dirty") dirty = value;
     // Writing back stops a little below this threshold.
-    if (name == "nr_dirty_background_threshold") return dirty > value / 2;
+    if (name == "nr_dirty_background_threshold") return dirty > value * 9 / 10;
   }
   return false;
 }

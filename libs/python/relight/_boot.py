@@ -6,6 +6,7 @@ Any Python must get as far as the version check, so this file uses no recent syn
 
 import gc
 import marshal
+import mmap
 import os
 import sys
 from importlib import import_module
@@ -21,11 +22,10 @@ class Bundle:
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._path = os.path.join(folder, "modules")
-        with open(self._path, "rb") as file:
-            file.seek(-8, os.SEEK_END)
-            file.seek(int.from_bytes(file.read(), "little"))
-            self._modules = marshal.loads(file.read())
+        # Mapped, so that imports still work if something cleans the folder.
+        with open(os.path.join(folder, "modules"), "rb") as file:
+            self._data = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+        self._modules = marshal.loads(self._data[int.from_bytes(self._data[-8:], "little") :])
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec|None":
         if name not in self._modules:
@@ -40,9 +40,7 @@ class Bundle:
 
     def exec_module(self, module: ModuleType) -> None:
         _, offset, size = self._modules[module.__name__]
-        with open(self._path, "rb") as file:
-            file.seek(offset)
-            code = marshal.loads(file.read(size))
+        code = marshal.loads(self._data[offset : offset + size])
         module.__file__ = code.co_filename
         if module.__name__ == "relight":  # Before any module can use None as a key.
             import_module("relight._native").fix_hash_of_none()

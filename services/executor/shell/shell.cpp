@@ -130,9 +130,11 @@ void Shell::flush() {
 }
 
 /// A free slot leaves a core idle, which the next task would have to wake. Applications that take
-/// turns keep the cores awake themselves, and their drivers may need those.
+/// turns keep the cores awake themselves, and their drivers may need those. Under a quota, as in a
+/// pod, polling would use up the tasks' time, and look like load to an autoscaler.
 void Shell::poll_after_work(const Counters& counters) {
-  if (std::exchange(tasks_, counters.tasks) == counters.tasks) return;
+  static const bool has_quota = cpu_quota().has_value();
+  if (has_quota || std::exchange(tasks_, counters.tasks) == counters.tasks) return;
   const Time now = Clock::now();
   const bool pays = counters.busy_slots < resources_.slots && now >= shared_until_;
   loop_.poll_until(pays ? now + polling_time : Time{});

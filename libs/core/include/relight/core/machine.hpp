@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 /// Where this process runs, and what it may use there.
@@ -12,6 +13,8 @@ namespace relight {
 /// `root` under which to look for /proc and /sys.
 std::uint32_t usable_cores(const std::string& root = "");
 std::uint64_t usable_memory(const std::string& root = "");
+/// In cores, if its cgroup has one.
+std::optional<double> cpu_quota(const std::string& root = "");
 
 std::string own_host_name();
 /// TMPDIR, or else /tmp. It need not exist.
