@@ -143,6 +143,8 @@ void StageScheduler::piece_unread(const wire::FetchFailureT& failure) {
   give_up_split(id, fmt::format("a piece of partition {} could not be read from {}",
                                 PieceId::of(failure.block.partition).partition,
                                 members_.at(piece->holder).describe()));
+  // The reader may be of an earlier planner's set, whose end would not bring the stage up again.
+  revisit(id);
 }
 
 void StageScheduler::lose_pieces(ExecutorId holder) {

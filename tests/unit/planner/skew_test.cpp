@@ -167,5 +167,18 @@ TEST_F(Skew, SoDoesOneThatCannotBeRead) {
   EXPECT_THAT(plan_of(job).pieces, IsEmpty());
 }
 
+TEST_F(Skew, SoDoesALateReportOfThatWhileOtherPiecesAreMade) {
+  const NodeId job = start(work);
+  make_pieces(job);
+  const wire::TasksEndedT late = fetch_failure(
+      job, {the_app, piece_stage(job), all_pieces().front()}, 1, wire::FetchProblem::corrupt);
+  lose(3);
+  submitted();
+  end_set(job, wire::SetEnd::fetch_failed);
+  ASSERT_EQ(submitted(), (Submitted{{piece_stage(job), {all_pieces().back()}}}));
+  hear(late);
+  EXPECT_EQ(submitted(), (Submitted{{job, {0, 1, 2, 3}}}));
+}
+
 }  // namespace
 }  // namespace relight::planner
