@@ -236,6 +236,26 @@ void BlockTracker::lose_executor(ExecutorId holder, std::string_view why) {
   forget_pins(holder);
 }
 
+bool BlockTracker::discard_if_misread(NodeId id, Tick since) {
+  const NodeBlocks& entry = at(id);
+  if (entry.misread_at <= since || entry.stored == 0) return false;
+  for (Partition p = 0; entry.stored > 0; ++p) {
+    discard(entry.holder(p), {app_.id, id, p},
+            "an executor serves a map output that it has not reported");
+  }
+  return true;
+}
+
+void BlockTracker::clear_for_gang(NodeId id) {
+  NodeBlocks& entry = nodes_.at(id);
+  if (!entry.node.pinned || entry.node.cut || entry.complete() || has_permit(id)) return;
+  for (Partition p = 0; entry.stored > 0; ++p) {
+    const Block& block = entry.blocks[p];
+    if (block.holder != 0) order_drop(block.holder, {app_.id, id, p}, block.digest);
+    set_holder(entry, p, 0);
+  }
+}
+
 std::string BlockTracker::why_unreachable(ExecutorId holder) const {
   return members_.at(holder).describe() + " could not be reached";
 }

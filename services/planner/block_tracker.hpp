@@ -75,6 +75,8 @@ struct NodeBlocks {
   mutable std::vector<HeldRun> known_runs;
   mutable std::optional<std::map<Partition, std::uint64_t>> known_large_segments;
   Loss last_loss;
+  /// Of a shuffle: when a task was last found to have read another version of it.
+  Tick misread_at = 0;
   /// The BlockInfo.gang of the stored blocks.
   std::uint64_t gang = 0;
   /// Of a result node: all that the results which the driver has were computed from.
@@ -124,6 +126,12 @@ class BlockTracker {
   void lose(ExecutorId holder, const BlockId& id, std::string_view why);
   void discard(ExecutorId holder, const BlockId& id, std::string_view why);
   void lose_executor(ExecutorId holder, std::string_view why);
+  /// Discards all map outputs of a shuffle, if since then a task has read another version of it
+  /// than the known one. Returns whether it did.
+  bool discard_if_misread(NodeId id, Tick since);
+  /// Precedes a new gang. An executor lets no gang replace a pinned block, so what an earlier one
+  /// has left of an incomplete node would keep the new one from completing it.
+  void clear_for_gang(NodeId id);
   /// Loses the blocks of an executor that a peer could not reach, except local checkpoints.
   void lose_unreachable(ExecutorId holder);
 

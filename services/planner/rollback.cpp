@@ -33,6 +33,9 @@ bool BlockTracker::check_reads(NodeId reader, ExecutorId executor, std::span<con
     const bool current = is_current(reader, read);
     all_current = all_current && current;
     const NodeBlocks* source = changeable_source(read);
+    if (!current && source->node.is(NodeKind::shuffle)) {
+      nodes_.at(read.node).misread_at = env_.clock.tick();
+    }
     if (executor != 0 && source != nullptr && source->node.is(NodeKind::data) &&
         (!current || source->holder(read.partition) == 0)) {
       order_drop(executor, {app_.id, read.node, read.partition}, read.digest);

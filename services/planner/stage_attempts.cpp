@@ -57,6 +57,7 @@ std::optional<std::string> StageAttempts::prepare_next(Partition missing, bool l
                                                        const Settings& settings) {
   // With a plan that still fits, a set ends incomplete only if its output was refused.
   const bool refused = outcome_ == Outcome::incomplete && outdated.empty();
+  was_refused_ = refused;
   reason_ = error_.empty() ? std::move(outdated) : error_;
   if (reason_.empty() && refused) reason_ = "tasks read data that has since been replaced";
   if (reason_.empty() && outcome_ == Outcome::interrupted) reason_ = "its input had moved";

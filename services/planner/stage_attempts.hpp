@@ -46,6 +46,9 @@ class StageAttempts {
   std::optional<std::string> prepare_next(Partition missing, bool lost_output, std::string outdated,
                                           const Settings& settings);
 
+  /// Whether the latest attempt has ended without its output, as the one before it did whose plan
+  /// still fitted.
+  bool is_refused_again() const { return outcome_ == Outcome::incomplete && was_refused_; }
   bool live() const { return tasks_ == Tasks::live; }
   bool is_live(TaskSetId set) const { return live() && sets_.back().first == set; }
   std::uint32_t count() const { return sets_.size(); }
@@ -71,6 +74,7 @@ class StageAttempts {
   /// What went wrong with the latest attempt, if that is known.
   std::string error_;
   std::string reason_;
+  bool was_refused_ = false;
   RetryCounts counts_;
   Tick first_failure_at_ = 0;
   std::set<ExecutorId> failed_holders_;

@@ -188,6 +188,13 @@ void StageScheduler::run_stage(NodeId id, Stage& stage) {
   StageAttempts& attempts = stage.attempts;
   std::string outdated = why_outdated(id, attempts.plan());
   if (attempts.live() && outdated.empty()) return;
+  if (outdated.empty() && attempts.is_refused_again()) {
+    // An executor has replaced a map output, and its report of that is not getting through.
+    const auto discards = [&](NodeId input) {
+      return blocks_.discard_if_misread(input, attempts.plan().planned_at);
+    };
+    if (std::ranges::any_of(attempts.plan().inputs, discards)) return;
+  }
   std::vector<Partition> partitions = missing_partitions(id);
   const Pipeline pipeline = cut_stage(id, {partitions.front(), partitions.back() + 1});
   RELIGHT_CHECK(pipeline.missing_parents.empty());
@@ -204,6 +211,7 @@ void StageScheduler::run_stage(NodeId id, Stage& stage) {
                                                env_.settings)) {
     return abort_stage(id, *error);
   }
+  for (const NodeId node : needs.barrier_nodes) blocks_.clear_for_gang(node);
   submit_missing_tasks(pipeline, needs, std::move(partitions), stage);
 }
 

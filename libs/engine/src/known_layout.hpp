@@ -19,6 +19,7 @@ struct KnownLayout {
 struct AnyLayout {
   Layout layout;
 
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): callers pass their own entries.
   static const Entry& sized(const Entry& entry) { return entry; }
 };
 

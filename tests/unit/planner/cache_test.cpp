@@ -246,6 +246,18 @@ TEST_F(Cache, ANewGangHasThePinnedBlocksOfTheLastOneDropped) {
   EXPECT_THAT(order.blocks, ElementsAre(BlockId{the_app, trained, 0}));
 }
 
+TEST_F(Cache, WhatAGangHasLeftIncompleteIsDroppedBeforeTheNextStarts) {
+  const NodeId trained = pin(define({.partitions = 2, .barrier = true}));
+  const NodeId job = submit(trained);
+  auto ended = compute(job, 0, {.on = 1});
+  ended.outcomes[0].blocks[0].pinned = true;
+  ended.outcomes[0].blocks[0].gang = 5;
+  hear(ended);
+  EXPECT_THAT(orders<wire::DropBlocksT>(), IsEmpty());
+  end_set(job);
+  EXPECT_THAT(orders<wire::DropBlocksT>().at(0).blocks, ElementsAre(BlockId{the_app, trained, 0}));
+}
+
 /// The driver has a permit to cut the lineage of `cached`, and has not used it yet.
 class Permit : public Cache {
  protected:

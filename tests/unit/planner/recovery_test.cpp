@@ -306,6 +306,17 @@ TEST_F(Recovery, ADifferingTwinOnTheSameExecutorReplacesTheBlock) {
   EXPECT_EQ(submitted(), (Submitted{{job, {0, 1}}}));
 }
 
+TEST_F(Recovery, AShuffleIsMadeAgainIfATwinsReportNeverComes) {
+  compute(maps, 0, {.on = 1, .content = 7});
+  finish(job);
+  EXPECT_EQ(submitted(), (Submitted{{job, {0, 1}}}));
+  finish(job);
+  EXPECT_EQ(submitted(), (Submitted{{maps, {0, 1, 2}}}));
+  finish(maps, 8);
+  finish(job);
+  EXPECT_THAT(results(job), ElementsAre(0, 1));
+}
+
 TEST_F(Recovery, AStaleTwinOnTheSameExecutorCostsTheBlock) {
   const NodeId second = shuffle(maps, 1);
   submit(second);

@@ -172,8 +172,8 @@ TEST_F(Skew, SoDoesALateReportOfThatWhileOtherPiecesAreMade) {
   make_pieces(job);
   const wire::TasksEndedT late = fetch_failure(
       job, {the_app, piece_stage(job), all_pieces().front()}, 1, wire::FetchProblem::corrupt);
-  lose(3);
   submitted();
+  lose(3);
   end_set(job, wire::SetEnd::fetch_failed);
   ASSERT_EQ(submitted(), (Submitted{{piece_stage(job), {all_pieces().back()}}}));
   hear(late);
