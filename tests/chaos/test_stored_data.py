@@ -167,7 +167,7 @@ def test_map_outputs_are_compressed_on_a_slow_disk(make_rig):
         import time
         set(sc.range(2, numSlices=2).map(lambda _: time.sleep(0.3) or os.getpid()).collect())
     """)
-    delay = ["-o", os.devnull, "-e", "trace=write", "-e", "inject=write:delay_exit=5000"]
+    delay = ["-o", os.devnull, "-e", "trace=writev", "-e", "inject=writev:delay_exit=5000"]
     command = [need("strace"), *delay, *(f"-p{pid}" for pid in workers)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as strace:
         try:
